@@ -1,0 +1,1 @@
+"""The CVXPY solvers, and duality for any CVXPY problem."""

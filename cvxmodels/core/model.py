@@ -1,0 +1,101 @@
+"""A convex model: a CVXPY primal, its CVXPY dual, and the check of an answer to both."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from cvxmodels.core.certificate import Point, Side
+from cvxmodels.core.kkt import Condition
+from cvxmodels.core.problem import Problem
+from cvxmodels.lazy import cp
+
+
+class Footprint(NamedTuple):
+    """The size and cones of one side, roughly, as a conic solver would receive it."""
+
+    variables: int
+    rows: int  # scalar constraints outside semidefinite blocks
+    nonzeros: int
+    cones: frozenset[str] = frozenset()  # beyond linear: any of "quadratic", "soc", "exp", "power"
+    psd: tuple[int, ...] = ()  # the order of each semidefinite block
+
+
+class Scaled(NamedTuple):
+    """An equivalent model in units near 1, and the map from its points back to the user's units.
+
+    `restore` takes partial points, and rays too (for which a shift makes no sense: leave out an
+    entry that needs one if the certificate can derive it).
+    """
+
+    model: Model
+    restore: Callable[[Point, Point], tuple[Point, Point]]
+
+
+class Formula(NamedTuple):
+    """One side of a model in LaTeX."""
+
+    objective: str
+    constraints: Sequence[str] = ()
+
+
+class Model(Problem):
+    """A convex problem stated on both sides.
+
+    Names tie the sides together. In `primal()`, variables carry the names of `Solution.primal`
+    and each constraint is labelled with its multiplier's name. In `dual()` it is the other way
+    round. Multipliers follow L = f + λᵀg + νᵀh, for constraints written `g <= 0` and `h == 0`.
+    """
+
+    @abstractmethod
+    def primal(self) -> cp.Problem:
+        """A new CVXPY problem: the definition of the model."""
+
+    @abstractmethod
+    def dual(self) -> cp.Problem:
+        """A new CVXPY problem: the Lagrange dual, with the same optimal value."""
+
+    @abstractmethod
+    def conditions(self, primal: Point, dual: Point) -> Sequence[Condition]:
+        """The KKT conditions at a point as given: missing entries are derived, none repaired."""
+
+    def shapes(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        problem = self.primal()
+        return (
+            {v.name(): v.shape for v in problem.variables()},
+            {c.label: c.shape for c in problem.constraints if c.label},
+        )
+
+    def read(self, side: Side, variables: Point, multipliers: Point) -> tuple[Point, Point]:
+        """The (primal, dual) point in a solved side's named variables and labelled multipliers."""
+        return (variables, multipliers) if side == "primal" else (multipliers, variables)
+
+    def scaled(self) -> Scaled:
+        """The centred and scaled model that conic solvers get."""
+        return Scaled(self, lambda primal, dual: (primal, dual))
+
+    def sides(self) -> tuple[Side, ...]:
+        """The sides in the order in which conic solvers should try them."""
+        return ("primal", "dual")
+
+    def footprint(self, side: Side) -> Footprint | None:
+        """A side's size without building it. With None, the side is built and measured."""
+        return None
+
+    def formulas(self) -> tuple[Formula, Formula] | None:
+        """The primal and the dual, for typesetting."""
+        return None
+
+    def _repr_latex_(self) -> str | None:
+        if (formulas := self.formulas()) is None:
+            return None
+        senses = ("maximize", "minimize") if self.maximizes else ("minimize", "maximize")
+        lines = []
+        for side, sense, (objective, constraints) in zip(
+            ("primal", "dual"), senses, formulas, strict=True
+        ):
+            lines.append(rf"\textbf{{{side}}} & \text{{{sense}}} & \displaystyle {objective}")
+            if constraints:
+                lines.append(r"& \text{subject to} & " + r",\quad ".join(constraints))
+        return r"$$\begin{array}{lll}" + r" \\[1ex] ".join(lines) + r"\end{array}$$"

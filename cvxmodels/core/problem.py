@@ -1,0 +1,89 @@
+"""What convex models and hard problems have in common."""
+
+from __future__ import annotations
+
+import dataclasses
+import reprlib
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar, Literal, Self
+
+from cvxmodels.core.certificate import Certificate, Point
+from cvxmodels.core.solution import Solution
+from cvxmodels.errors import InvalidInput
+
+
+class Problem(ABC):
+    """An immutable optimization problem that can check an answer to itself.
+
+    Subclasses are `@dataclass(frozen=True, eq=False, repr=False)`. They validate in
+    `__post_init__`, and building one again from its own fields gives the same problem:
+    `replace` and saved files rely on that.
+    """
+
+    solution_type: ClassVar[type[Solution]] = Solution
+
+    @property
+    def maximizes(self) -> bool:
+        return False
+
+    @abstractmethod
+    def certificate(self, primal: Point, dual: Point) -> Certificate:
+        """Complete and repair any point, however bad or partial, and bound the optimum with it."""
+
+    def check_ray(self, primal: Point, dual: Point) -> Certificate | None:
+        """The `verdict` that a direction proves, or None if it proves nothing."""
+        return None
+
+    def read_answer(self, primal: Any, dual: Any) -> tuple[Point, Point]:
+        """Validate the answer that a user gives to `certify`."""
+        from cvxmodels.core.answer import read_answer
+
+        return read_answer(self, primal, dual)
+
+    @abstractmethod
+    def shapes(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The shape of each named entry of a primal and of a dual point; None where it varies."""
+
+    def verdict(
+        self, verdict: Literal["infeasible", "unbounded"], ray: Point, caveats: tuple[str, ...] = ()
+    ) -> Certificate:
+        """The certificate that this problem has no optimum, with `ray` as the witness."""
+        infeasible = verdict == "infeasible"
+        value = float("inf") if infeasible != self.maximizes else float("-inf")
+        primal, dual = ({}, ray) if infeasible else (ray, {})
+        return Certificate(value, value, primal, dual, caveats=caveats, verdict=verdict)
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some arguments changed."""
+        known = self.arguments()
+        if unknown := sorted(changes.keys() - known.keys()):
+            raise InvalidInput(
+                f"{self.title} has no argument {unknown[0]!r}. It has {', '.join(known)}."
+            )
+        return type(self)(**(known | changes))
+
+    def arguments(self) -> dict[str, Any]:
+        """The validated arguments that rebuild this problem."""
+        fields = dataclasses.fields(self)  # type: ignore[arg-type]
+        return {field.name: getattr(self, field.name) for field in fields if field.init}
+
+    @property
+    def title(self) -> str:
+        """The heading of its printed results."""
+        return type(self).__name__
+
+    def _set(self, **validated: Any) -> None:
+        """For `__post_init__`: put validated values in place of the user's."""
+        self.__dict__.update(validated)
+
+    def __repr__(self) -> str:
+        shown = (f"{k}={_brief(v)}" for k, v in self.arguments().items() if v is not None)
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def _brief(value: Any) -> str:
+    if shape := getattr(value, "shape", None):
+        return f"<{'x'.join(map(str, shape))}>"
+    short = reprlib.Repr()
+    short.maxother = short.maxstring = 80
+    return short.repr(value)

@@ -1,0 +1,1 @@
+"""What users bring: validated arrays, kernels, operators, graphs, polynomials and files."""

@@ -1,0 +1,117 @@
+"""Users' arrays and numbers, checked and copied into read-only float64."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from typing import Any, TypeAlias
+
+import numpy as np
+import scipy.sparse as sp
+from numpy.typing import NDArray
+
+from cvxmodels.errors import InvalidInput
+
+Array: TypeAlias = NDArray[Any]
+Matrix: TypeAlias = Any  # an Array or a scipy.sparse.csr_array
+
+
+def frozen(values: Array) -> Array:
+    """Make an array of our own read-only, and return it."""
+    values.flags.writeable = False
+    return values
+
+
+def array(name: str, value: Any, *, complex_ok: bool = False) -> Array:
+    """A finite, read-only, C-ordered float64 (or complex128) copy of any shape."""
+    if np.ma.is_masked(value):
+        raise InvalidInput(f"{name} has masked entries. Fill or drop them.")
+    try:
+        given = np.asarray(value.toarray() if sp.issparse(value) else value)
+        if given.dtype.kind in "mM":
+            raise TypeError("it holds dates or durations")
+        dtype = _dtype(name, given, complex_ok)
+        # Only arrays that came from here own their data and are read-only: `replace` shares those.
+        ours = given.flags.owndata and not given.flags.writeable
+        values = np.array(given, dtype=dtype, order="C", copy=None if ours else True)
+    except InvalidInput:
+        raise
+    except (TypeError, ValueError, OverflowError) as error:
+        raise InvalidInput(
+            f"{name} must be a rectangular array of numbers ({error}). "
+            "Encode text as numbers and give every row the same length."
+        ) from None
+    if not np.isfinite(values).all():
+        where = np.argwhere(~np.isfinite(np.atleast_1d(values)))[0]
+        raise _not_finite(name, np.atleast_1d(values)[tuple(where)], where)
+    return frozen(values)
+
+
+def matrix(name: str, value: Any, *, complex_ok: bool = False) -> Matrix:
+    """A non-empty two-dimensional `array`. Sparse input stays sparse, as canonical CSR."""
+    if sp.issparse(value) and value.ndim == 2:
+        values = sp.csr_array(value, dtype=_dtype(name, value, complex_ok), copy=True)
+        values.sum_duplicates()
+        if not np.isfinite(values.data).all():
+            entries = values.tocoo()
+            k = np.flatnonzero(~np.isfinite(entries.data))[0]
+            raise _not_finite(name, entries.data[k], (entries.row[k], entries.col[k]))
+        frozen(values.data)
+    else:
+        values = array(name, value, complex_ok=complex_ok)
+    if 0 in values.shape:
+        raise InvalidInput(f"{name} is empty (shape {values.shape}). Give it rows and columns.")
+    if values.ndim != 2:
+        raise InvalidInput(
+            f"{name} must have two dimensions, but its shape is {values.shape}. "
+            "Use reshape(-1, 1) for a single column or reshape(1, -1) for a single row."
+        )
+    return values
+
+
+def vector(name: str, value: Any, length: int | None = None, *, complex_ok: bool = False) -> Array:
+    """A one-dimensional `array`, of `length` entries if given. A single column is accepted."""
+    values = array(name, value, complex_ok=complex_ok)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise InvalidInput(f"{name} must be a vector, but its shape is {values.shape}.")
+    if length is not None and len(values) != length:
+        raise InvalidInput(
+            f"{name} has {len(values)} entries where {length} are needed. Make the shapes agree."
+        )
+    return values
+
+
+def number(name: str, value: Any, *, zero_ok: bool = False, inf_ok: bool = False) -> float:
+    """A positive real number; zero and infinity only where allowed."""
+    if isinstance(value, np.ndarray) and value.ndim == 0:
+        value = value.item()
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        x = float(value)
+        if (x > 0 or (zero_ok and x == 0)) and (inf_ok or math.isfinite(x)):
+            return x
+    kind = ("" if inf_ok else "finite ") + ("non-negative" if zero_ok else "positive")
+    raise InvalidInput(f"{name} must be a {kind} number, but it is {value!r}.")
+
+
+def integer(name: str, value: Any, *, least: int = 1) -> int:
+    """A whole number of at least `least`."""
+    whole = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (whole and float(value).is_integer() and value >= least):
+        raise InvalidInput(f"{name} must be a whole number from {least} up, but it is {value!r}.")
+    return int(value)
+
+
+def _dtype(name: str, given: Any, complex_ok: bool) -> type:
+    if given.dtype.kind != "c":
+        return np.float64
+    if not complex_ok:
+        raise InvalidInput(f"{name} is complex. Give its real and imaginary parts as real numbers.")
+    return np.complex128
+
+
+def _not_finite(name: str, entry: Any, where: Any) -> InvalidInput:
+    what = "NaN" if np.isnan(entry) else "infinite"
+    index = ", ".join(str(int(i)) for i in where)
+    return InvalidInput(f"{name}[{index}] is {what}. Drop or fill the entries that are not finite.")

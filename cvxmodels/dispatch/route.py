@@ -1,0 +1,28 @@
+"""A route: one way to get candidate answers to a model."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+from cvxmodels.core.certificate import Candidate, Side
+from cvxmodels.core.job import Job
+
+
+class Route(NamedTuple):
+    """A solver or an engine, bound to the side that it works on.
+
+    run          a generator of ever better candidates. It is resumed only if the last one did
+                 not certify, with that certificate in `job.latest`. It returns when it can do no
+                 better, and yields what it has as soon as `job.expired()`.
+    memory       an estimate of the bytes that it takes
+    refusal      why it cannot solve this model, if it cannot
+    on_request   why it runs only when named, if it does
+    """
+
+    name: str
+    side: Side
+    run: Callable[[Any, Job], Iterator[Candidate]]
+    memory: float = 0.0
+    refusal: str | None = None
+    on_request: str | None = None

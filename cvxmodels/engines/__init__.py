@@ -1,0 +1,1 @@
+"""Algorithms that exploit structure. Arrays in, arrays out: they know no model."""

@@ -1,0 +1,49 @@
+"""A problem that is not convex."""
+
+from __future__ import annotations
+
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from cvxmodels.core.job import Job
+from cvxmodels.core.model import Model
+from cvxmodels.core.problem import Problem
+from cvxmodels.core.solution import Solution
+
+
+class Rung(NamedTuple):
+    """One row of a hierarchy.
+
+    bound     what this step proves about the hard problem; None if it only offers a point
+    best      the objective at the best feasible point known after this step
+    details   further columns, such as block sizes or ranks
+    """
+
+    name: str
+    bound: float | None
+    best: float | None
+    tight: bool
+    seconds: float
+    details: Mapping[str, Any] = {}
+    solution: Solution | None = None
+
+
+class HardProblem(Problem):
+    """Its optimum lies between a feasible point and a relaxation or a finished search.
+
+    `certificate` recomputes both ends from the witnesses alone, replaying a search where the bound
+    rests on one. It has no KKT conditions.
+    """
+
+    @abstractmethod
+    def relaxation(self) -> Model:
+        """A convex model that relaxes this problem."""
+
+    @abstractmethod
+    def bracket(self, job: Job) -> Solution:
+        """Close the interval: for a bounded count of steps, or for as long as the job's limit."""
+
+    @abstractmethod
+    def rungs(self, job: Job) -> Iterator[Rung]:
+        """The relaxations from weakest to tightest. Subclasses may add keyword options."""

@@ -1,0 +1,1 @@
+"""Verbs built on `solve`: comparisons, hierarchies, sweeps, plots and widgets."""
