@@ -1,0 +1,39 @@
+"""Compiled solvers answer neither a deadline nor Ctrl-C mid-step, so they run on a thread."""
+
+from __future__ import annotations
+
+import contextvars
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+from typing import TypeVar
+
+T = TypeVar("T")
+_GRACE = 0.4  # seconds past the deadline for a solver to hand back its last iterate
+
+
+def interruptibly(work: Callable[[Callable[[], bool]], T], seconds: float) -> T | None:
+    """The result of `work`, or None if it overruns. `work` is given a test for being abandoned."""
+    result: Future[T] = Future()
+    abandoned = threading.Event()
+
+    def main() -> None:
+        try:
+            result.set_result(work(abandoned.is_set))
+        except Exception as error:
+            result.set_exception(error)
+        except BaseException as error:
+            # A panic in a solver written in Rust is not an Exception.
+            interrupt = isinstance(error, KeyboardInterrupt)
+            result.set_exception(error if interrupt else RuntimeError(str(error)))
+
+    deadline = time.perf_counter() + seconds + _GRACE
+    threading.Thread(target=contextvars.copy_context().run, args=(main,), daemon=True).start()
+    try:
+        # Short waits, because Windows cannot interrupt a long one.
+        while not result.done() and time.perf_counter() < deadline:
+            wait([result], timeout=0.1)
+        return result.result() if result.done() else None
+    finally:
+        abandoned.set()

@@ -1,0 +1,91 @@
+"""Which routes a model has, and in what order: its family's engines, then the conic solvers."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from cvxmodels.core.certificate import Side
+from cvxmodels.core.model import Model
+from cvxmodels.core.table import Table, Tabular
+from cvxmodels.dispatch.route import Route
+from cvxmodels.errors import InvalidInput
+from cvxmodels.machine import memory_refusal
+
+# The package of a model, and the module beside this one whose `routes(model)` lists its engines.
+ENGINES = {
+    "cvxmodels.models.kernel.": "kernel_routes",
+    "cvxmodels.models.sensing.": "sensing_routes",
+    "cvxmodels.models.maxcut.": "maxcut_routes",
+    "cvxmodels.models.polynomial.": "polynomial_routes",
+    "cvxmodels.conic.": "conic_routes",
+}
+
+
+def engine_routes(model: Model) -> Iterator[Route]:
+    for package, module in ENGINES.items():
+        if type(model).__module__.startswith(package):
+            yield from importlib.import_module(f"{__package__}.{module}").routes(model)
+
+
+def considered(
+    model: Model, solver: str | None, side: Side | None
+) -> Iterator[tuple[Route, str | None]]:
+    """Each route in order, with the reason that it is left out, if it is.
+
+    This is lazy, so a solve that ends on an engine never builds a CVXPY problem.
+    """
+    for route in _routes(model, solver, side):
+        if side and route.side != side:
+            yield route, f"works on the {route.side} side"
+        else:
+            reason = route.refusal or memory_refusal(route.memory)
+            if not (reason or solver) and route.on_request:
+                reason = f"runs only when named: {route.on_request}"
+            yield route, reason
+
+
+def _routes(model: Model, solver: str | None, side: Side | None) -> Iterator[Route]:
+    engines = []
+    for route in engine_routes(model):
+        engines.append(route.name)
+        if solver in (None, route.name):
+            yield route
+    from cvxmodels.conic import solvers
+    from cvxmodels.dispatch import solver_routes
+
+    if solver is None:
+        yield from solver_routes.routes(model, None, side)
+    elif found := solvers.find(solver):
+        yield from solver_routes.routes(model, found, side)
+    elif solver not in engines:
+        raise InvalidInput(
+            f"solver {solver!r} is neither installed nor an engine for {model.title}. "
+            f"Choose from {', '.join(dict.fromkeys(engines + solvers.installed()))}."
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class Plan(Tabular):
+    """The routes that `solve` would try, in order, and why the others are left out."""
+
+    title: str
+    routes: tuple[Route, ...]
+    left_out: tuple[tuple[Route, str], ...]
+
+    def tables(self) -> Sequence[Table]:
+        rows: list[Sequence[object]] = [
+            (k, route.name, route.side, None) for k, route in enumerate(self.routes, 1)
+        ]
+        rows += [(None, route.name, route.side, reason) for route, reason in self.left_out]
+        return [Table(f"Plan for {self.title}", ("try", "solver", "side", "left out: it"), rows)]
+
+
+def plan(model: Model, solver: str | None, side: Side | None) -> Plan:
+    verdicts = list(considered(model, solver, side))
+    return Plan(
+        model.title,
+        tuple(route for route, reason in verdicts if not reason),
+        tuple((route, reason) for route, reason in verdicts if reason),
+    )
