@@ -49,7 +49,7 @@ def run(problem: cp.Problem, solver: Solver, accuracy: float, job: Job, warm: An
     """Solve to `accuracy`, within the job's time. Ctrl-C raises `KeyboardInterrupt`."""
 
     def work(abandoned: Callable[[], bool]) -> Run:
-        data, chain, inverse = problem.get_problem_data(solver.name.upper())
+        data, chain, inverse = problem.get_problem_data(solver.name.upper(), solver_opts={})
         if abandoned():
             return Run("failed", {}, {})
         options = solver.options(accuracy)

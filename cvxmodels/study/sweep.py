@@ -1,0 +1,162 @@
+"""Certified results over a grid of parameters, on any joblib backend."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from cvxmodels.api import as_problem, best_effort, new_job
+from cvxmodels.core.progress import progress_bar
+from cvxmodels.core.solution import Solution
+from cvxmodels.errors import InvalidInput, TooLarge
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MAX_ROWS = 1_000_000
+_FIGURES = ("status", "value", "lower", "upper", "gap", "proved", "solver", "seconds")
+_COLUMNS = (*_FIGURES, "error", "solution")
+# Rows that warm-start one another. Fixed, so that results do not depend on the number of workers.
+_CHAIN = 8
+
+_Row: TypeAlias = dict[str, Any]
+_Chain: TypeAlias = Sequence[tuple[int, Mapping[str, Any]]]
+
+
+def sweep(
+    build: Callable[..., Any],
+    grid: Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]],
+    *,
+    measure: Callable[..., Mapping[str, Any]] | None = None,
+    keep_solutions: bool = True,
+    n_jobs: int | None = None,
+    progress: bool | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Solve `build(**setting)` for each setting, and return a row for each.
+
+    grid             values by name, for every combination; or a list of settings
+    measure          `measure(solution, **setting)` returns more columns, such as a test error
+    keep_solutions   False leaves out the `solution` column, and the data that it holds on to
+    n_jobs           joblib's; by default whatever `joblib.parallel_config` says, such as Dask
+    options          `solver`, `side`, `tol`, `time_limit` (a row) and `seed`, as for `solve`
+
+    Neighbours along the grid's last name warm-start one another. A row that fails, even by
+    taking its worker down, has the status "error" and its message, and the others are kept.
+    """
+    import joblib
+    import pandas as pd
+
+    if not callable(build):
+        raise InvalidInput("build must be a function from a setting to a problem.")
+    if unknown := options.keys() - {"solver", "side", "tol", "time_limit", "seed"}:
+        raise InvalidInput(f"sweep has no option {min(unknown)!r}. Put parameters in the grid.")
+    new_job(**options)
+    settings = _settings(grid)
+    task = _Task(build, measure, keep_solutions, options)
+    rows: dict[int, _Row] = {}
+
+    def run(chains: Sequence[_Chain]) -> None:
+        parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+        try:
+            for finished in parallel(joblib.delayed(task)(chain) for chain in chains):
+                rows.update(finished)
+        except Exception as error:
+            # A dead worker ends joblib's whole call: halve what is left until the cause is alone.
+            left = [[row] for chain in chains for row in chain if row[0] not in rows]
+            if len(chains) == len(chains[0]) == 1:
+                rows[chains[0][0][0]] = _failure(error)
+            else:
+                for half in filter(None, (left[: len(left) // 2], left[len(left) // 2 :])):
+                    run(half)
+
+    def state() -> tuple[float, str]:
+        return len(rows) / len(settings), f"{len(rows)} of {len(settings)}"
+
+    with progress_bar("sweep", state, progress):
+        run(_chains(settings))
+    frame = pd.DataFrame([{**setting, **rows[k]} for k, setting in enumerate(settings)])
+    last = ["error", "solution"] if keep_solutions else ["error"]
+    return frame[[*(column for column in frame if column not in ("error", "solution")), *last]]
+
+
+@dataclass(frozen=True)
+class _Task:
+    """What a worker does with a chain of settings."""
+
+    build: Callable[..., Any]
+    measure: Callable[..., Mapping[str, Any]] | None
+    keep_solutions: bool
+    options: Mapping[str, Any]
+
+    def __call__(self, chain: _Chain) -> dict[int, _Row]:
+        rows, start = {}, None
+        for k, setting in chain:
+            try:
+                problem = as_problem(self.build(**setting))
+                start = best_effort(problem, new_job(start=start, **self.options), progress=False)
+            except Exception as error:
+                rows[k] = _failure(error)
+            else:
+                rows[k] = self._row(start, setting)
+        return rows
+
+    def _row(self, solution: Solution, setting: Mapping[str, Any]) -> _Row:
+        row = {name: getattr(solution, name) for name in _FIGURES}
+        row |= {"error": None, "solution": solution if self.keep_solutions else None}
+        try:
+            measured = dict(self.measure(solution, **setting)) if self.measure else {}
+            _check_names(measured, "measure")
+        except Exception as error:
+            return row | {"error": _failure(error)["error"]}
+        return row | measured
+
+
+def _failure(error: Exception) -> _Row:
+    blank = dict.fromkeys(_FIGURES, math.nan) | {"status": "error", "proved": False, "solver": None}
+    return blank | {"error": f"{type(error).__name__}: {error}", "solution": None}
+
+
+def _settings(grid: Any) -> list[dict[str, Any]]:
+    if isinstance(grid, Mapping):
+        axes = [_listed(values, f"grid[{name!r}]") for name, values in grid.items()]
+        names = tuple(grid)
+        grid = (dict(zip(names, values, strict=True)) for values in itertools.product(*axes))
+    settings = _listed(grid, "grid")
+    for setting in settings:
+        if not isinstance(setting, Mapping):
+            raise InvalidInput(
+                "grid must be a dict of lists, such as {'C': [1, 10]}, or a list of dicts."
+            )
+        _check_names(setting, "grid")
+    return settings
+
+
+def _listed(values: Any, name: str) -> list[Any]:
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise InvalidInput(f"{name} must be a list of values. Put a single value in brackets.")
+    listed = list(itertools.islice(values, MAX_ROWS + 1))
+    if len(listed) > MAX_ROWS:
+        raise TooLarge(f"{name} has more than {MAX_ROWS:,} settings. Sweep it in parts.")
+    if not listed:
+        raise InvalidInput(f"{name} is empty. Give it at least one value.")
+    return listed
+
+
+def _check_names(named: Mapping[str, Any], source: str) -> None:
+    if taken := named.keys() & set(_COLUMNS):
+        raise InvalidInput(
+            f"{source} has {min(taken)!r}, which is a column of the result. Rename it."
+        )
+
+
+def _chains(settings: Sequence[Mapping[str, Any]]) -> list[_Chain]:
+    """Runs of settings that differ only in their last name."""
+    lines = itertools.groupby(
+        enumerate(settings), lambda row: [id(v) for v in row[1].values()][:-1]
+    )
+    runs = (list(line) for _, line in lines)
+    return [run[k : k + _CHAIN] for run in runs for k in range(0, len(run), _CHAIN)]
