@@ -1,0 +1,215 @@
+"""How each kernel's entries are computed a block at a time, and how far rounding moves them."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxmodels.data import kernels
+from cvxmodels.data.arrays import Array, Matrix
+from cvxmodels.data.kernels import Kernel, inner_products, squared_norms
+from cvxmodels.data.rounding import EPS
+
+# Beyond this γ‖x‖², a distance taken from norms has lost too many digits.
+_FAR = 200.0
+# exp(-40) is below the rounding error of any other entry.
+_NEGLIGIBLE = 40.0
+
+
+class Blocks:
+    """K[i, j] = self(left[i], right[j]), for any kernel.
+
+    errors   for each row, a bound on the error of every entry in that row or column
+    shared   whether several threads may evaluate at once
+    single   whether `left` and `right` may be cast to float32 for a rough result
+    """
+
+    shared = True
+    single = False
+
+    def __init__(self, kernel: Kernel, X: Matrix) -> None:
+        self.kernel = kernel
+        self.left = self.right = X
+        self.shared = kernel.mercer  # A user's function may not be thread safe.
+        self.errors = self._errors(X)
+
+    def lift(self, X: Matrix) -> Matrix:
+        """New rows in the form of `left`."""
+        return X
+
+    def __call__(self, left: Matrix, right: Matrix, out: Array | None = None) -> Array:
+        """The block. `out` is a buffer of its shape that may be used for it."""
+        return self.kernel(left, right)
+
+    def _errors(self, X: Matrix) -> Array:
+        # The values of a user's function are the kernel, up to their last digits.
+        return 4 * EPS * _row_sizes(self.kernel.diagonal(X))
+
+
+class _Stored(Blocks):
+    """A precomputed matrix. Rows and columns are both given by their indices."""
+
+    def __init__(self, K: Matrix) -> None:
+        self.K = K
+        self.left = self.right = np.arange(K.shape[0])
+        self.errors = np.zeros(K.shape[0])
+
+    def __call__(self, left: Matrix, right: Matrix, out: Array | None = None) -> Array:
+        if sp.issparse(self.K):
+            return self.K[left][:, right].toarray()
+        return self.K[left[:, None], right]
+
+
+class _Power(Blocks):
+    """The linear and polynomial kernels."""
+
+    def __init__(self, kernel: kernels.Linear | kernels.Polynomial, X: Matrix) -> None:
+        self.form = kernel if isinstance(kernel, kernels.Polynomial) else kernels.Polynomial(1)
+        super().__init__(kernel, X)
+        self.shared = True
+        self.single = not sp.issparse(X) and 1e-30 < self.errors.max() < 1e5
+
+    def __call__(self, left: Matrix, right: Matrix, out: Array | None = None) -> Array:
+        dense = not (sp.issparse(left) or sp.issparse(right))
+        products = np.matmul(left, right.T, out=out) if dense else inner_products(left, right)
+        return self.form.of_inner_products(products) if self.form is self.kernel else products
+
+    def _errors(self, X: Matrix) -> Array:
+        form = self.form
+        with np.errstate(over="ignore"):
+            sizes = (form.gamma * _row_sizes(squared_norms(X)) + abs(form.coef0)) ** form.degree
+        return form.degree * (_terms(X) + 6) * (EPS / 2) * sizes
+
+
+class _Gaussian(Blocks):
+    """RBF as exp(left rightᵀ), on centred rows with their norms folded in as two more columns."""
+
+    single = True
+
+    def __init__(self, gamma: float, X: Array) -> None:
+        self.centre, self.root = X.sum(axis=0) / len(X), math.sqrt(2 * gamma)
+        self.left = self.lift(X)
+        self.right = self.left.copy()
+        self.right[:, -2], self.right[:, -1] = 1.0, self.left[:, -2]
+        self.reach = -self.left[:, -2]  # γ‖x‖²
+        self.errors = _gaussian_errors(X.shape[1], self.reach)
+
+    def lift(self, X: Matrix) -> Array:
+        rows = np.empty((X.shape[0], X.shape[1] + 2))
+        scaled = rows[:, :-2]
+        np.subtract(X.toarray() if sp.issparse(X) else X, self.centre, out=scaled)
+        scaled *= self.root
+        rows[:, -2], rows[:, -1] = -0.5 * squared_norms(scaled), 1.0
+        return rows
+
+    def __call__(self, left: Matrix, right: Matrix, out: Array | None = None) -> Array:
+        exponent = np.matmul(left, right.T, out=out)
+        return np.exp(exponent, out=exponent)
+
+
+class _CarefulGaussian(Blocks):
+    """RBF on sparse or widely spread rows: close pairs far from the centre are subtracted."""
+
+    def __init__(self, gamma: float, X: Matrix) -> None:
+        self.gamma, self.left, self.right = gamma, X, X
+        self.centre = None if sp.issparse(X) else X.mean(axis=0)
+        self.terms = 2 * _terms(X)
+        reach = gamma * squared_norms(self._centred(X))
+        self.errors = _gaussian_errors(self.terms, np.fmin(reach, _FAR))
+
+    def lift(self, X: Matrix) -> Matrix:
+        if self.centre is None:
+            return sp.csr_array(X)
+        return X.toarray() if sp.issparse(X) else X
+
+    def __call__(self, left: Matrix, right: Matrix, out: Array | None = None) -> Array:
+        X, Z = self._centred(left), self._centred(right)
+        near, far = self.gamma * squared_norms(X), self.gamma * squared_norms(Z)
+        exponent = inner_products(X * (2 * self.gamma), Z)
+        exponent -= near[:, None]
+        exponent -= far
+        if not (near.max(initial=0) <= _FAR and far.max(initial=0) <= _FAR):
+            doubt = 4 * (self.terms + 8) * EPS * (near.max(initial=0) + far.max(initial=0))
+            close = np.flatnonzero(~(exponent < -_NEGLIGIBLE - doubt))
+            step = 1 + 2**17 // self.terms
+            for start in range(0, len(close), step):
+                i, j = np.divmod(close[start : start + step], len(far))
+                exponent[i, j] = -self.gamma * squared_norms(left[i] - right[j])
+            np.maximum(exponent, -2 * _NEGLIGIBLE, out=exponent)  # Underflow is slow.
+        return np.exp(exponent, out=exponent)
+
+    def _centred(self, X: Matrix) -> Matrix:
+        return X if self.centre is None else X - self.centre
+
+
+class _Combined(Blocks):
+    """A sum or a product of two kernels."""
+
+    def __init__(self, kernel: kernels.Sum | kernels.Product, X: Matrix) -> None:
+        self.left = self.right = X
+        self.adds = isinstance(kernel, kernels.Sum)
+        self.parts = a, b = _raw(kernel.left, X), _raw(kernel.right, X)
+        self.shared = a.shared and b.shared
+        size_a, size_b = (_row_sizes(k.diagonal(X)) for k in (kernel.left, kernel.right))
+        if self.adds:
+            self.errors = a.errors + b.errors + EPS * (size_a + size_b)
+        else:
+            self.errors = a.errors * (size_b + b.errors) + size_a * (b.errors + EPS * size_b)
+
+    def __call__(self, left: Matrix, right: Matrix, out: Array | None = None) -> Array:
+        a, b = (part(left, right) for part in self.parts)
+        return np.add(a, b, out=a) if self.adds else np.multiply(a, b, out=a)
+
+
+def blocks_of(kernel: Kernel, X: Matrix) -> Blocks:
+    """The fastest accurate way to evaluate `kernel` on the rows of X."""
+    if isinstance(kernel, kernels.Precomputed):
+        return _Stored(X)
+    if isinstance(kernel, kernels.RBF | kernels.Polynomial) and _better_dense(X):
+        X = X.toarray()
+    if isinstance(kernel, kernels.RBF) and not sp.issparse(X):
+        with np.errstate(over="ignore", invalid="ignore"):
+            fast = _Gaussian(kernel.gamma, X)
+        # A few outliers spoil their own rows only.
+        if fast.reach.sum() <= _FAR * len(X) and fast.reach.max() <= 1000 * _FAR:
+            return fast
+    return _raw(kernel, X)
+
+
+def _raw(kernel: Kernel, X: Matrix) -> Blocks:
+    """An evaluator that takes the rows of X as they are."""
+    if isinstance(kernel, kernels.RBF):
+        return _CarefulGaussian(kernel.gamma, X)
+    if isinstance(kernel, kernels.Linear | kernels.Polynomial):
+        return _Power(kernel, X)
+    if isinstance(kernel, kernels.Sum | kernels.Product):
+        return _Combined(kernel, X)
+    return Blocks(kernel, X)
+
+
+def _better_dense(X: Matrix) -> bool:
+    """BLAS is so much faster than a sparse product that it wins down to 1% of nonzeros."""
+    cells = X.shape[0] * X.shape[1]
+    return sp.issparse(X) and (cells <= 2e5 or cells <= min(100 * X.nnz, 4e7) or cells <= 3 * X.nnz)
+
+
+def _terms(X: Matrix) -> int:
+    """The most nonzero terms in an inner product of two rows."""
+    return max(1, int(np.diff(X.indptr).max())) if sp.issparse(X) else X.shape[1]
+
+
+def _row_sizes(diagonal: Array) -> Array:
+    """A bound on each row's entries, by Cauchy-Schwarz."""
+    roots = np.sqrt(np.abs(diagonal))
+    return roots * roots.max()
+
+
+def _gaussian_errors(terms: int, reach: Array) -> Array:
+    """The error of exp(-t²) in a row with γ‖x‖² = a² = `reach`.
+
+    The exponent's terms add up to at most (2a + t)², and the norms among them to half of that.
+    Then (2a + t)² exp(-t²) ≤ 4a² + 1, by Cauchy-Schwarz and 1 + t² ≤ exp(t²).
+    """
+    return (terms + 8) * EPS * (4 * reach + 1)
