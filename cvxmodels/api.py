@@ -76,7 +76,7 @@ def certify(problem: Any, primal: Any = None, dual: Any = None, *, tol: float = 
         primal, dual = primal.primal, primal.dual
     point = problem.read_answer(primal, dual)
     with np.errstate(all="ignore"):
-        proof = problem.certificate(*point)
+        proof = problem.prove(*point, job.tol)
         if isinstance(problem, Model) and not proof.verdict:
             proof = dataclasses.replace(proof, conditions=tuple(problem.conditions(*point)))
     return problem.solution_type(problem, proof, job.tol, "given", seconds=job.elapsed())

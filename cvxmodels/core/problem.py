@@ -30,6 +30,10 @@ class Problem(ABC):
     def certificate(self, primal: Point, dual: Point) -> Certificate:
         """Complete and repair any point, however bad or partial, and bound the optimum with it."""
 
+    def prove(self, primal: Point, dual: Point, tol: float) -> Certificate:
+        """`certificate`, for a problem that can spend more precision when `tol` needs it."""
+        return self.certificate(primal, dual)
+
     def check_ray(self, primal: Point, dual: Point) -> Certificate | None:
         """The `verdict` that a direction proves, or None if it proves nothing."""
         return None

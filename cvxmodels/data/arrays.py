@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
+import weakref
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -14,6 +15,9 @@ from cvxmodels.errors import InvalidInput
 
 Array: TypeAlias = NDArray[Any]
 Matrix: TypeAlias = Any  # an Array or a scipy.sparse.csr_array
+
+# The copies made here. No user can write to them, so `replace` shares them instead of copying.
+_checked: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
 
 
 def frozen(values: Array) -> Array:
@@ -31,8 +35,7 @@ def array(name: str, value: Any, *, complex_ok: bool = False) -> Array:
         if given.dtype.kind in "mM":
             raise TypeError("it holds dates or durations")
         dtype = _dtype(name, given, complex_ok)
-        # Only arrays that came from here own their data and are read-only: `replace` shares those.
-        ours = given.flags.owndata and not given.flags.writeable
+        ours = _checked.get(id(given)) is given
         values = np.array(given, dtype=dtype, order="C", copy=None if ours else True)
     except InvalidInput:
         raise
@@ -44,6 +47,7 @@ def array(name: str, value: Any, *, complex_ok: bool = False) -> Array:
     if not np.isfinite(values).all():
         where = np.argwhere(~np.isfinite(np.atleast_1d(values)))[0]
         raise _not_finite(name, np.atleast_1d(values)[tuple(where)], where)
+    _checked[id(values)] = values
     return frozen(values)
 
 
