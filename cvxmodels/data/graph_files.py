@@ -1,0 +1,236 @@
+"""Graphs from files (Gset and Biq Mac, edge lists, Matrix Market) and from any other input."""
+
+from __future__ import annotations
+
+import csv
+import io
+import os
+import re
+import sys
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxmodels.data.arrays import Array
+from cvxmodels.data.graph import Graph, from_networkx, require_room
+from cvxmodels.errors import InvalidInput
+
+_FORMATS = ("gset", "edges", "mtx")
+_COLUMN_NAMES = re.compile(
+    r"(source,target|src,(dst|dest)|from,to|start,end|head,tail|tail,head|u,v|i,j"
+    r"|(node|vertex|id)[ _]?[1a],(node|vertex|id)[ _]?[2b]|from[ _]?node(id)?,to[ _]?node(id)?)"
+)
+_WHOLE = re.compile(r"[0-9]{1,18}")
+
+
+class _Line(NamedTuple):
+    number: int
+    cells: list[str]
+
+
+def as_graph(value: Any) -> Graph:
+    """A `Graph` from a weight matrix, a NetworkX graph or the path of a file."""
+    if isinstance(value, Graph):
+        return value
+    if isinstance(value, str | os.PathLike):
+        return read_graph(value)
+    networkx, pandas = sys.modules.get("networkx"), sys.modules.get("pandas")
+    if networkx and isinstance(value, networkx.Graph):
+        return from_networkx(value)
+    if pandas and isinstance(value, pandas.DataFrame):
+        labels = value.index.tolist()
+        if value.columns.is_unique and set(value.columns) == set(labels):
+            return Graph(value[labels], labels)
+    return Graph(value)
+
+
+def read_graph(path: str | os.PathLike[str], format: str | None = None) -> Graph:
+    """Read a graph from a UTF-8 text file. Without `format`, the content decides.
+
+    "gset"    a line `n m`, then m lines `i j w` with nodes counted from 1; Biq Mac's format too
+    "edges"   a line `a b` or `a b w` for each edge, with any labels
+    "mtx"     a symmetric matrix in Matrix Market format
+
+    Blanks, tabs, commas or semicolons separate the cells. Comment lines begin with # or %.
+    """
+    if format is not None and format not in _FORMATS:
+        raise InvalidInput(f"format must be one of {_FORMATS} or None, but it is {format!r}.")
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise InvalidInput(f"{path} is not UTF-8 text. Unpack it, or save it as UTF-8.") from None
+    except (OSError, TypeError, ValueError) as error:
+        raise InvalidInput(f"The graph file {path} cannot be read: {error}.") from None
+    try:
+        if "\0" in text:
+            raise InvalidInput("it is not UTF-8 text. Unpack it, or save it as UTF-8.")
+        if format == "mtx" or (not format and text.lstrip()[:14].lower() == "%%matrixmarket"):
+            return _matrix_market(text)
+        lines = _lines(text)
+        if format == "gset" or (not format and _has_counts(lines)):
+            return _gset(lines)
+        return _edge_list(lines)
+    except csv.Error as error:
+        raise InvalidInput(f"{path}: its cells cannot be told apart ({error}).") from None
+    except InvalidInput as error:
+        raise type(error)(f"{path}: {error}") from None
+
+
+def _matrix_market(text: str) -> Graph:
+    from scipy.io import mminfo, mmread
+
+    content = ("%%MatrixMarket" + text.lstrip()[14:].lower().rstrip() + "\n").encode()
+    try:
+        rows, columns, entries, layout, *_ = mminfo(io.BytesIO(content))
+        if entries > len(content) or (layout == "array" and rows * columns > len(content)):
+            raise ValueError(f"its header promises {entries:,} entries, more than it holds")
+        if rows != columns:
+            raise ValueError(f"it has {rows} rows and {columns} columns")
+        weights = mmread(io.BytesIO(content)) if rows else sp.csr_array((0, 0))
+    except (ValueError, OverflowError) as error:
+        raise InvalidInput(f"it is not a whole, square Matrix Market matrix: {error}") from None
+    require_room(rows)
+    return Graph(weights, np.arange(1, rows + 1))
+
+
+def _lines(text: str) -> list[_Line]:
+    """The lines that hold data, without comments, a title or the names of the columns."""
+    numbered = [
+        (k, line)
+        for k, line in enumerate(text.split("\n"), 1)
+        if line.strip(' \t,;"') and line.lstrip()[0] not in "#%"
+    ]
+    if not numbered:
+        raise InvalidInput("it holds no graph. Give a line `a b` or `a b weight` for each edge.")
+    last = numbered[-1][1].strip()
+    delimiter = next((d for d in ";\t," if d in last), None)
+    if delimiter == "," and re.fullmatch(r"[^\s,]+\s+[^\s,]+\s+[-+]?\d+,\d+", last):
+        delimiter = None
+    if delimiter is None and '"' not in text:
+        lines = [_Line(k, line.split()) for k, line in numbered]
+    else:
+        lines = [_Line(k, _cells(line, delimiter or " ")) for k, line in numbered]
+    for start, line in enumerate(lines[:10]):
+        if _names_columns(line, lines[-1]):
+            if not any(_WHOLE.fullmatch(above.cells[0]) for above in lines[:start]):
+                return lines[start + 1 :] or _lines("")
+            break
+    # Above numbered nodes, lines without any number are a title.
+    start = 0
+    while start < len(lines) - 1 and not _WHOLE.fullmatch(lines[start].cells[0]):
+        start += 1
+    above, below = lines[:start], lines[start:]
+    titles = len(above) < len(below) and not any(_is_edge(line, lines[-1]) for line in above)
+    return below if titles and all(_WHOLE.fullmatch(x.cells[0]) for x in below) else lines
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    if delimiter == "\t" and delimiter not in line:
+        return line.split()
+    row = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True))
+    cells = [cell.strip() for cell in row]
+    while len(cells) > 1 and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _names_columns(line: _Line, last: _Line) -> bool:
+    if not _COLUMN_NAMES.fullmatch(",".join(line.cells[:2]).lower()):
+        return False
+    if len(line.cells) > 2:
+        return _number(line.cells[2]) is None
+    # Among nodes named by letters, `u v` and `i j` are edges.
+    return len(line.cells[0]) > 1 or _WHOLE.fullmatch(last.cells[0]) is not None
+
+
+def _is_edge(line: _Line, like: _Line) -> bool:
+    cells = line.cells
+    return len(cells) == len(like.cells) and (len(cells) == 2 or _number(cells[-1]) is not None)
+
+
+def _has_counts(lines: list[_Line]) -> bool:
+    """Whether the first line is `n m`. Above unweighted edges it could be an edge as well."""
+    first, rest = lines[0].cells, lines[1:]
+    if len(first) != 2 or not all(map(_WHOLE.fullmatch, first)):
+        return False
+    n, m = map(int, first)
+    if not rest:
+        return m == 0
+    if any(len(line.cells) != 2 for line in rest):
+        return True
+    ends = (cell for line in rest for cell in line.cells)
+    if m == len(rest) and all(_WHOLE.fullmatch(end) and 1 <= int(end) <= n for end in ends):
+        raise InvalidInput(
+            f"line {lines[0].number} may be an edge, or the counts of nodes and edges. "
+            'Give every edge a weight, or call read_graph with format="gset" or format="edges".'
+        )
+    return False
+
+
+def _gset(lines: list[_Line]) -> Graph:
+    (number, counts), edges = lines[0], lines[1:]
+    if len(counts) != 2 or not all(map(_WHOLE.fullmatch, counts)):
+        raise InvalidInput(f"line {number} must be `n m`, the counts of nodes and edges.")
+    n, m = map(int, counts)
+    if m != len(edges):
+        raise InvalidInput(
+            f"its header (line {number}) promises {m:,} edges, but it lists {len(edges):,}. "
+            "If the file is whole, mend the header."
+        )
+    require_room(n)
+    w = _weights(edges)
+    ends = [int(end) if _WHOLE.fullmatch(end) else 0 for x in edges for end in x.cells[:2]]
+    index = np.array(ends, dtype=np.int64) - 1
+    if (outside := np.flatnonzero((index < 0) | (index >= n))).size:
+        line = edges[outside[0] // 2]
+        raise InvalidInput(
+            f"line {line.number} names node {line.cells[outside[0] % 2]!r}, "
+            f"but the header numbers the nodes from 1 to {n}."
+        )
+    return Graph.from_edges(n, index[::2], index[1::2], w, np.arange(1, n + 1))
+
+
+def _edge_list(edges: list[_Line]) -> Graph:
+    w = _weights(edges)
+    ends = [end for line in edges for end in line.cells[:2]]
+    names = list(dict.fromkeys(ends))
+    labels: Any = tuple(names)
+    if all(_WHOLE.fullmatch(name) and str(int(name)) == name for name in names):
+        names.sort(key=int)
+        labels = np.array(list(map(int, names)))
+    place = {name: k for k, name in enumerate(names)}
+    index = np.array([place[end] for end in ends])
+    return Graph.from_edges(len(names), index[::2], index[1::2], w, labels)
+
+
+def _weights(edges: list[_Line]) -> Array:
+    """The third cell of every line, or ones if no line has any."""
+    width = 3 if any(len(line.cells) == 3 for line in edges) else 2
+    weights = np.ones(len(edges))
+    for k, (number, cells) in enumerate(edges):
+        if len(cells) != width or not all(cells):
+            raise InvalidInput(
+                f"line {number} has {sum(map(bool, cells))} cells where an edge has {width}. "
+                "Write each edge as `a b`, or each as `a b weight`, and begin other lines with #."
+            )
+        if width == 3:
+            if (weight := _number(cells[2])) is None:
+                raise InvalidInput(
+                    f"line {number} has the weight {cells[2]!r}. Write a finite number with a "
+                    "decimal point and no thousands separator, and begin other lines with #."
+                )
+            weights[k] = weight
+    return weights
+
+
+def _number(cell: str) -> float | None:
+    # 1,234 could have a decimal comma or a thousands separator.
+    if "," in cell and re.fullmatch(r"[-+]?[1-9]\d{0,2},\d{3}", cell):
+        return None
+    try:
+        value = float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return None
+    return value if abs(value) <= sys.float_info.max else None

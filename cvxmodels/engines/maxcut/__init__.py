@@ -1,0 +1,1 @@
+"""Engines for MAX-CUT and its relaxations."""

@@ -1,0 +1,126 @@
+"""The Goemans-Williamson relaxation over X = VVᵀ, one row of V at a time.
+
+Each row moves to its best position given the others (the mixing method of Wang, Chang and Kolter),
+and past it by a momentum that grows with the count of sweeps: easy graphs finish before it is
+large, and grids get the momentum near 1 that they need. The rank starts at 16 and grows when the
+dual matrix has a negative direction that V has no spare column for.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from cvxmodels.data.arrays import Array, Matrix
+from cvxmodels.data.lanczos import least_eigenvalue
+from cvxmodels.engines.compiled import compiled
+from cvxmodels.engines.maxcut.adjacency import Adjacency, aligned
+from cvxmodels.engines.maxcut.lanes import LANES, load, store, total, zeros
+
+_DAMPING = 12.0  # the momentum of sweep k is about 1 - _DAMPING/k
+_SINGLE_PRECISION_SWEEPS = 6000
+
+
+class Estimate(NamedTuple):
+    """A feasible V and the u that goes with it, whose sum is the objective at V.
+
+    deficit   about what each entry of u lacks of feasibility; never more than the true amount
+    crowded   whether V uses all of its columns
+    """
+
+    V: Array
+    u: Array
+    deficit: float
+    crowded: bool
+
+
+class LowRank:
+    """The iteration for max ⟨C, X⟩, where C is a Laplacian with entries near 1."""
+
+    def __init__(self, C: Matrix, tol: float, seed: int, start: Array | None = None) -> None:
+        self.C, self.rng, self.sweeps, self._since = C, np.random.default_rng(seed), 0, 0
+        self._pulls = C.copy()
+        self._pulls.setdiag(0)
+        self._pulls.eliminate_zeros()
+        sizes = np.abs(self._pulls.data)
+        self._lay_out(np.float32 if tol >= 5e-7 and sizes.mean() > 1e-4 else np.float64)
+        self.V = np.zeros((C.shape[0], 0)) if start is None else start
+        self._widen(max(1, math.ceil(self.V.shape[1] / LANES)) * LANES, 1e-3)
+
+    def _lay_out(self, dtype: Any) -> None:
+        self._graph = Adjacency.of(self._pulls, dtype)
+
+    def _widen(self, rank: int, noise: float) -> None:
+        V = self.rng.standard_normal((len(self.V), rank), dtype=np.float32) * noise
+        V[:, : self.V.shape[1]] += self.V
+        V /= np.linalg.norm(V, axis=1, keepdims=True)
+        self.V, self._since = aligned(V, self._graph.weights.dtype), 0
+
+    def grow(self) -> None:
+        """Add columns, unless the rank is already one at which every local optimum is global."""
+        n, rank = self.V.shape
+        if rank * (rank + 1) <= 2 * n:
+            self._widen(rank + LANES * max(1, rank // (2 * LANES)), 0.02)
+
+    def advance(self, stop: Callable[[], bool]) -> None:
+        """Sweep for a quarter as long again, or until `stop()`."""
+        if self.sweeps > _SINGLE_PRECISION_SWEEPS and self.V.dtype == np.float32:
+            self._lay_out(np.float64)
+            self.V = aligned(self.V, np.float64)
+        end = self._since + max(30, self._since // 4)
+        chunk = self._graph.sweeps_per_call(3e8 / self.V.shape[1])
+        work = aligned(self.V[:1], self.V.dtype)
+        while self._since < end and not stop():
+            k = np.arange(self._since, min(end, self._since + chunk))
+            momentum = 1 - _DAMPING / (k + 3 * _DAMPING)
+            _sweep(*self._graph, self.V, work, (momentum / (1 + momentum)).astype(self.V.dtype))
+            self._since += len(k)
+            self.sweeps += len(k)
+
+    def estimate(self) -> Estimate:
+        """Judge the dual matrix on the span of V, which holds its null space at the optimum."""
+        V = self.V.astype(float)
+        V /= np.sqrt(np.einsum("ij,ij->i", V, V))[:, None]
+        residual = self.C @ V
+        u = np.einsum("ij,ij->i", residual, V)
+        residual -= u[:, None] * V
+        spread, axes = np.linalg.eigh(V.T @ V)
+        used = spread > 1e-9 * spread[-1]
+        basis = axes[:, used] / np.sqrt(spread[used])
+        deficit = np.linalg.eigvalsh(basis.T @ (V.T @ residual) @ basis)[-1]
+        return Estimate(V, u, max(0.0, float(deficit)), bool(spread[0] > 1e-4 * spread[-1]))
+
+    def outside_deficit(self, u: Array, steps: int) -> float:
+        """The deficit in any direction, as far as a few steps of Lanczos's method can see it."""
+        slack = -self.C
+        slack.setdiag(slack.diagonal() + u)
+        return max(0.0, -least_eigenvalue(slack, steps).ritz)
+
+
+@compiled()
+def _sweep(
+    indptr: Array, indices: Array, pulls: Array, order: Array, V: Array, work: Array, backs: Array
+) -> None:
+    for back in backs:
+        for i in order:
+            squares = zeros(V)
+            for k in range(0, V.shape[1], LANES):
+                pull = zeros(V)
+                for e in range(indptr[i], indptr[i + 1]):
+                    pull = pull + pulls[e] * load(V, indices[e], k)
+                store(work, 0, k, pull)
+                squares = squares + pull * pull
+            length = np.sqrt(total(squares))
+            if length < 1e-15:
+                continue
+            squares = zeros(V)
+            for k in range(0, V.shape[1], LANES):
+                moved = load(work, 0, k) - back * length * load(V, i, k)
+                store(work, 0, k, moved)
+                squares = squares + moved * moved
+            shrink = np.float32(1) / np.sqrt(total(squares))
+            for k in range(0, V.shape[1], LANES):
+                store(V, i, k, shrink * load(work, 0, k))

@@ -1,0 +1,1 @@
+"""MAX-CUT itself: cuts from below, relaxations and search from above."""

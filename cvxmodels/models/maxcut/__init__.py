@@ -1,0 +1,1 @@
+"""Semidefinite relaxations of MAX-CUT."""
