@@ -1,0 +1,1 @@
+"""Engines for least-norm and L1 problems, and the search over supports for L0."""

@@ -1,0 +1,71 @@
+"""The one problem behind every L1 model: minimize ‖x‖₁ + h(Ax - b)."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from cvxmodels.core.job import Job
+from cvxmodels.data.arrays import Array
+from cvxmodels.data.system import System, inner, norm
+
+
+class Iterate(NamedTuple):
+    """A primal and a dual point. Without x, ν is offered as a proof that there is no x."""
+
+    x: Array | None
+    nu: Array
+
+
+class Goal(NamedTuple):
+    """h(r) is ‖r‖²/(2·penalty), or weight·‖r‖, or else the constraint ‖r‖ ≤ system.sigma."""
+
+    system: System
+    penalty: float = 0.0
+    weight: float = math.inf
+
+    @property
+    def constrained(self) -> bool:
+        return not self.penalty and self.weight == math.inf
+
+    @property
+    def equation(self) -> bool:
+        return self.constrained and not self.system.sigma
+
+    def report(self, job: Job, lower: float, upper: float) -> None:
+        """Progress in the model's units: the lasso's objective is this one times its penalty."""
+        job.report(lower * (self.penalty or 1), upper * (self.penalty or 1))
+
+    def pressure(self, g: Array) -> Array:
+        """What the dual holds below 1, given g = Aᴴν."""
+        return -g if self.system.nonneg else np.abs(g)
+
+    def shrink(self, v: Array, step: float | Array) -> Array:
+        """The proximal map of the L1 norm."""
+        if self.system.nonneg:
+            return np.maximum(v - step, 0)
+        if np.iscomplexobj(v):
+            return v * (1 - step / np.maximum(np.abs(v), step))
+        return v - np.minimum(np.maximum(v, -step), step)
+
+    def shrink_multiplier(self, v: Array, step: float) -> Array:
+        """The proximal map of h*."""
+        if self.equation or not (length := norm(v)):
+            return v
+        shorter = max(length - step * self.system.sigma, 0) / (1 + step * self.penalty)
+        return v * (min(shorter, self.weight) / length)
+
+    def value(self, x: Array, residual: Array) -> float:
+        """The objective, without the constraint."""
+        total = float(np.abs(x).sum())
+        if self.penalty:
+            return total + inner(residual, residual) / (2 * self.penalty)
+        return total if self.constrained else total + self.weight * norm(residual)
+
+    def bound(self, nu: Array, g: Array) -> float:
+        """The dual's objective at ν shrunk into its box."""
+        nu = nu / max(1.0, float(self.pressure(g).max()))
+        length = norm(nu)
+        return -inner(self.system.b, nu) - length * (self.system.sigma + self.penalty * length / 2)

@@ -1,0 +1,126 @@
+"""Basis pursuit where the answer is sparse: guess its support, then build the multiplier.
+
+The guess is a heuristic. What makes it optimal is a ν with Aᴴν = -sign(x) on the support and
+|Aᴴν| ≤ 1 elsewhere. Either step gives up quickly where it does not apply.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from cvxmodels.core.job import Job
+from cvxmodels.data.arrays import Array
+from cvxmodels.data.system import System, norm
+from cvxmodels.engines.sensing.faces import Face
+
+Faces = Callable[[Array], Face]
+
+_ENTER, _LEAVE = 2.4, 2.0  # in standard deviations of a correlation with the residual
+
+
+def largest(score: Array, floor: float, count: int) -> Array:
+    """The indices of up to `count` of the largest scores above `floor`."""
+    above = np.flatnonzero(score > floor)
+    if len(above) <= count:
+        return above
+    return above[np.argpartition(-score[above], count)[:count]]
+
+
+def typical_lengths(system: System) -> Array:
+    """The columns' lengths, none of them 0. An operator's are guessed from its norm and shape."""
+    if system.explicit:
+        return np.where(system.column_norms > 0, system.column_norms, 1e-150)
+    guess = (system.spectral_norm or 1) * math.sqrt(min(system.m / system.n, 1))
+    return np.broadcast_to(guess, system.n)
+
+
+def sparse_fit(system: System, faces: Faces, job: Job, start: Array | None = None) -> Array | None:
+    """A sparse x with Ax = b, by stagewise matching pursuit with pruning, or None."""
+    m, size = system.m, norm(system.b)
+    lengths = typical_lengths(system)
+    x = system.zeros() if start is None else start.copy()
+    support = np.flatnonzero(x)
+    missed = system.b if start is None else -system.residual(x)
+    history = [math.inf] * 4
+    while not job.expired():
+        history.append(norm(missed))
+        room = int(0.7 * m) + 1 - len(support)
+        if history[-1] > 0.7 * min(history[:-4]) or room <= 0:
+            break
+        c = system.adjoint(missed)
+        score = (c if system.nonneg else np.abs(c)) / lengths
+        noise = norm(score) / math.sqrt(max(system.n - len(support), 1))
+        score[support] = 0
+        new = largest(score, min(_ENTER * noise, 0.9 * score.max()), min(room, m // 6 + 1))
+        if not len(support) + len(new):
+            break
+        face = faces(np.concatenate([support, new]))
+        z = x[face.support] + face.solve(c[face.support], 0.15)
+        # A column that is not needed gets a coefficient of about this size from the residual.
+        x[support], support = 0, face.support
+        x[support] = z
+        left = norm(system.b - face.forward(z))
+        dust = max(_LEAVE * left * math.sqrt(m) / max(m - len(z), 1), system.slack(x) / 8)
+        weak = (z if system.nonneg else np.abs(z)) * lengths[support] <= dust
+        z[weak] = 0
+        x[support], support = z, support[~weak]
+        missed = system.b - face.forward(z)
+        if norm(missed) <= system.slack(x) / 4:
+            break
+    if norm(missed) > max(1e-3 * job.tol * size, system.slack(x)):
+        return None
+    return np.where(np.abs(x) * lengths > norm(missed), x, 0)
+
+
+def multiplier(system: System, faces: Faces, job: Job, x: Array) -> Array | None:
+    """A ν that proves x optimal, or None.
+
+    Starting from the shortest ν that has the right signs, each entry of Aᴴν that leaves the box
+    is pinned a little inside it, and released when the pin no longer pulls inward.
+    """
+    support = np.flatnonzero(x)
+    if not len(support):
+        return None
+    squares = typical_lengths(system) ** 2
+    target, pull, g = system.zeros(), system.zeros(), system.zeros()
+    target[support] = -np.sign(x[support])
+    base = face = faces(support)
+    free, level, fewest, stale = x == 0, 0.96, math.inf, 0
+    while stale < 6 and not job.expired():
+        held = face.support
+        pull[held] += face.solve(target[held] - g[held], 0.1)
+        nu = face.forward(pull[held])
+        g = system.adjoint(nu)
+        if not _outside(system, g, free).any():
+            for accuracy in (0.03, max(0.01 * job.tol, 1e-14)):
+                nu = nu + base.forward(base.solve((target - g)[base.support], accuracy))
+                g = system.adjoint(nu)
+                if _outside(system, g, free).any():
+                    break
+            else:
+                return nu
+        outside = _outside(system, g, free)
+        count = np.count_nonzero(outside)
+        fewest, stale = (count, 0) if count < fewest else (fewest, stale + 1)
+        if stale >= 2 or len(held) > 0.75 * system.m:
+            level = 1 - (1 - level) / 5
+        pins = held[free[held]]
+        released = g[pins] - pull[pins] * squares[pins] * max(1 - len(held) / system.m, 0.1)
+        kept = (pull[pins].conj() * target[pins]).real < 0
+        target[pins] = level * np.sign(released if np.iscomplexobj(g) else target[pins])
+        outside[pins[kept]] = False
+        room = (system.m - len(support) - np.count_nonzero(kept) + 1) // 2
+        new = largest(np.abs(g) * outside, 0, room) if room > 0 else support[:0]
+        target[new] = level * np.sign(g[new])
+        face = faces(np.concatenate([support, pins[kept], new]))
+        before, pull = pull, system.zeros()
+        pull[face.support] = before[face.support]
+        g = system.adjoint(face.forward(pull[face.support]))
+    return None
+
+
+def _outside(system: System, g: Array, free: Array) -> Array:
+    return ((-g if system.nonneg else np.abs(g)) > 1 + 1e-11) & free

@@ -1,0 +1,110 @@
+"""The L1 engine: its methods in order, from the quickest to the surest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from cvxmodels.core.job import Job
+from cvxmodels.data.arrays import Array
+from cvxmodels.data.system import System, norm
+from cvxmodels.engines.sensing import greedy, interior, rows, splitting, working_set
+from cvxmodels.engines.sensing.faces import Iterative, Pool
+from cvxmodels.engines.sensing.goal import Goal, Iterate
+from cvxmodels.machine import memory_refusal
+
+_MOST_STEPS = 200_000
+_MOST_DENSE_WORK = 3e11  # multiplications in one interior-point step
+_SLOW_RATE = 1e10  # multiplications a second, on a slow machine
+
+
+def solve(goal: Goal, job: Job, start: Array | None = None) -> Iterator[Iterate]:
+    """Ever better answers, for as long as the caller asks."""
+    system = goal.system
+    if (answer := _at_origin(goal)) is not None:
+        yield answer
+    if not system.column_norms.any():
+        yield Iterate(None, -system.b)
+        return
+    if start is not None and np.count_nonzero(start) > 0.7 * system.m:
+        start = None
+    if not (goal.penalty or system.sigma):
+        yield from _sparse_answer(goal, job, start)
+    if _pooled(system) and not goal.equation:
+        yield from working_set.iterates(goal, Pool(system), job, start)
+    steps = _worth_of_interior(system, job)
+    if steps is None:
+        yield from _split(goal, job, _MOST_STEPS, start)
+        return
+    if steps >= 100:
+        yield from _split(goal, job, steps, start)
+    reduced = rows.reduce(goal)
+    if goal.equation and reduced.goal.system.m < system.m:
+        yield Iterate(None, np.zeros_like(system.b))
+
+    def report(lower: float, upper: float) -> None:
+        goal.report(job, reduced.x_unit * lower, reduced.x_unit * upper)
+
+    yield from map(reduced.restore, interior.iterates(reduced.goal, job, report))
+    if goal.constrained:
+        yield Iterate(None, np.zeros_like(system.b))
+
+
+def _at_origin(goal: Goal) -> Iterate | None:
+    """x = 0, if that is the answer."""
+    system, size = goal.system, norm(goal.system.b)
+    if size <= system.sigma:
+        return Iterate(system.zeros(), 0 * system.b)
+    if goal.constrained:
+        return None
+    nu = -system.b * (1 / goal.penalty if goal.penalty else goal.weight / size)
+    return Iterate(system.zeros(), nu) if goal.pressure(system.adjoint(nu)).max() <= 1 else None
+
+
+def _pooled(system: System) -> bool:
+    """Whether columns are cheap to fetch, and to hold as dense vectors."""
+    return system.is_dense or (system.explicit and system.m <= 5000)
+
+
+def _sparse_answer(goal: Goal, job: Job, start: Array | None) -> Iterator[Iterate]:
+    system = goal.system
+    faces: Callable = Pool(system).face if _pooled(system) else partial(Iterative, system, job)
+    x = greedy.sparse_fit(system, faces, job, start)
+    nu = None if x is None else greedy.multiplier(system, faces, job, x)
+    if nu is not None and norm(nu) <= goal.weight:
+        yield Iterate(x, nu)
+
+
+def _worth_of_interior(system: System, job: Job) -> int | None:
+    """The splitting steps that cost a fraction of an interior-point solve; None if it is barred."""
+    parts = 2 if system.dtype.kind == "c" else 1
+    m, n = parts * system.m, parts * system.n
+    work = float(min(m, n)) * m * n
+    too_slow = work > min(_MOST_DENSE_WORK, _SLOW_RATE * max(job.remaining() / 10, 0.3))
+    if too_slow or memory_refusal(48.0 * m * n):
+        return None
+    product = system.A.size * parts**2 if system.explicit else 40 * n
+    return int(work / (product + 2e5) / 4)
+
+
+def _split(goal: Goal, job: Job, most: int, start: Array | None) -> Iterator[Iterate]:
+    system = goal.system
+    wanted, milestone, excess = job.tol / 2, 40, np.inf
+    for state in splitting.progress(goal, job, start):
+        x, nu = state.point
+        goal.report(job, state.lower, state.upper)
+        last = job.expired() or state.steps >= _MOST_STEPS or not np.isfinite(state.upper)
+        if last or state.gap <= wanted:
+            yield state.point
+            wanted = state.gap / 3
+        if last or state.steps >= most or wanted < 1e-16:
+            return
+        if state.steps >= milestone:
+            milestone *= 2
+            if not (goal.penalty or system.sigma) and np.count_nonzero(x) < 0.65 * system.m:
+                yield from _sparse_answer(goal, job, x)
+            if state.steps > 300 and state.excess > 0.9 * excess > 0:
+                yield Iterate(None, nu)
+            excess = state.excess

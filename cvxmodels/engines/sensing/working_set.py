@@ -1,0 +1,177 @@
+"""The lasso on a growing pool of columns, and through it every goal that leaves a residual.
+
+Each pass over A brings in the columns that correlate most with the residual. Inside the pool only
+its Gram matrix is used: accelerated proximal steps find the signs, and one linear solve then gives
+the exact minimizer for those signs. With the signs fixed, ‖r‖² = ‖r₀‖² + qλ², which tells the λ
+at which the lasso meets a noise level or an exact penalty.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from cvxmodels.core.job import Job
+from cvxmodels.data.arrays import Array
+from cvxmodels.data.system import inner, norm
+from cvxmodels.engines.sensing.faces import Factored, Pool
+from cvxmodels.engines.sensing.goal import Goal, Iterate
+from cvxmodels.engines.sensing.greedy import largest
+
+_CONTINUATION = 0.25  # λ stays above this share of the largest correlation
+_STEPS = 6000
+_MOST_COLUMNS = 10_000
+
+
+def iterates(goal: Goal, pool: Pool, job: Job, start: Array | None) -> Iterator[Iterate]:
+    """At most one answer. There is none if the support nears m, where other methods do better."""
+    system = goal.system
+    inside = _PoolLasso(goal, pool, job)
+    if start is not None:
+        pool.add(np.flatnonzero(start))
+    residual, lam, wanted, nu = -system.b, math.inf, goal.penalty, None
+    for _ in range(60):
+        g = system.adjoint(residual if nu is None else lam * nu)
+        pressure = goal.pressure(g)
+        peak = float(pressure.max())
+        if not peak > 0:
+            return
+        x = inside.x()
+        if nu is not None:
+            lower, upper = goal.bound(nu, g / lam), goal.value(x, residual)
+            settled = abs(lam - wanted) <= 1e-9 * lam
+            if settled or not goal.constrained:
+                goal.report(job, lower, upper)
+            if job.expired() or (settled and abs(upper - lower) <= job.tol * upper / 2):
+                yield Iterate(x, nu)
+                return
+        floor = min(_CONTINUATION * peak, lam)
+        lam = max(wanted, floor)
+        used = np.count_nonzero(x)
+        fresh = np.where(pool.place < 0, pressure, 0)
+        pool.add(largest(fresh, 0.8 * lam, max(used, system.m // 8, 10)))
+        if inside.steps > _STEPS or len(pool.members) > min(_MOST_COLUMNS, 4 * system.m + 20):
+            return
+        for _ in range(30):
+            inside.solve(lam, exactly=lam == wanted)
+            if goal.penalty or job.expired():
+                break
+            wanted = inside.wanted()
+            if lam > wanted <= floor or abs(lam - wanted) <= 1e-10 * lam:
+                break
+            lam = min(max(wanted, floor), 4 * lam, peak * 4)
+        if lam * norm(inside.z) < 1e-12 * norm(system.b) * peak and not goal.penalty:
+            return
+        residual = inside.residual()
+        nu = inside.multiplier(residual, lam)
+
+
+class _PoolLasso:
+    """minimize ½‖Bz - b‖² + λΣ|zⱼ|/lengthⱼ over the pool's unit columns B."""
+
+    def __init__(self, goal: Goal, pool: Pool, job: Job) -> None:
+        self.goal, self.pool, self.job = goal, pool, job
+        self.z = self.c = np.zeros(0, goal.system.dtype)
+        self.lipschitz, self.steps = 1.0, 0
+        self.face: Factored | None = None  # set while z is the exact minimizer on it
+
+    def x(self) -> Array:
+        x, members = self.goal.system.zeros(), self.pool.members[: len(self.z)]
+        x[members] = self.z / self.pool.lengths[members]
+        return x
+
+    def residual(self) -> Array:
+        return self.z @ self.pool.rows - self.goal.system.b
+
+    def multiplier(self, residual: Array, lam: float) -> Array:
+        """r/λ, with the rounding error that a small λ magnifies taken out along the face."""
+        nu, face = residual / lam, self.face
+        if face is None:
+            return nu
+        g = (self.pool.rows @ nu)[face.places] * self.pool.lengths[face.support]
+        return nu - face.forward(face.solve(g + np.sign(self.z[face.places])))
+
+    def wanted(self) -> float:
+        """The λ that meets the goal if the signs stay as they are; 0 if none does."""
+        system, b = self.goal.system, self.goal.system.b
+        places = np.flatnonzero(self.z)
+        if not len(places):
+            return 0.0
+        face = self.face or Factored(self.pool, places)
+        signs = np.sign(self.z[face.places])
+        q = inner(signs, face.solve(signs))
+        fit = face.solve(self.c[face.places] * self.pool.lengths[face.support])
+        least = norm(face.forward(fit) - b)
+        if self.goal.constrained:
+            return math.sqrt(max(system.sigma - least, 0) * (system.sigma + least) / q)
+        spare = self.goal.weight * self.goal.weight - q
+        return least / math.sqrt(spare) if spare > 0 else 0.0
+
+    def solve(self, lam: float, *, exactly: bool) -> None:
+        pool, system = self.pool, self.goal.system
+        self.z = np.pad(self.z, (0, len(pool.members) - len(self.z)))
+        self.c = (pool.rows @ system.b.conj()).conj()
+        gram, costs = pool.gram, lam / pool.lengths[pool.members]
+        real, self.face = system.dtype.kind == "f", None
+        final = max(0.05 * self.job.tol, 1e-13)
+        for accuracy in (3e-2, 1e-3, 1e-5, final) if exactly else (5e-2,):
+            self._descend(gram, costs, accuracy, 400 if exactly else 100)
+            if exactly and real and self._pivot(gram, costs):
+                return
+
+    def _descend(self, gram: Array, costs: Array, accuracy: float, most: int) -> None:
+        """FISTA with backtracking and restarts, until no step is `accuracy` of its cost."""
+        z, c, shrink = self.z, self.c, self.goal.shrink
+        Gz = gram @ z
+        y, Gy, age = z, Gz, 0
+        for _ in range(most):
+            self.steps += 1
+            step = 1 / self.lipschitz
+            new = shrink(y + step * (c - Gy), step * costs)
+            Gnew, move = gram @ new, new - y
+            if (np.abs(move) <= accuracy * step * costs).all() or self.job.expired():
+                z = new
+                break
+            squared = inner(move, move)
+            if inner(move, Gnew - Gy) > self.lipschitz * squared > 1e-26 * inner(new, new):
+                self.lipschitz *= 1.5
+                continue
+            self.lipschitz *= 0.99
+            age = 0 if inner(move, new - z) < 0 else age + 1
+            momentum = age / (age + 3)
+            y, Gy = new + momentum * (new - z), Gnew + momentum * (Gnew - Gz)
+            z, Gz = new, Gnew
+        self.z = z
+
+    def _pivot(self, gram: Array, costs: Array) -> bool:
+        """Solve for the signs of z, and mend them a few times. True if that ends at the optimum."""
+
+        def value(z: Array, Gz: Array) -> float:
+            return inner(z, Gz / 2 - self.c) + inner(costs, np.abs(z))
+
+        signs, best, patience = np.sign(self.z), value(self.z, gram @ self.z), 4
+        for _ in range(20):
+            places = np.flatnonzero(signs)
+            if not (len(places) > 0 and patience) or self.job.expired():
+                break
+            self.steps += 20
+            face = Factored(self.pool, places)
+            places, lengths = face.places, self.pool.lengths[face.support]
+            z = np.zeros_like(self.z)
+            z[places] = face.solve((self.c - costs * signs)[places] * lengths) * lengths
+            Gz = gram @ z
+            wrong = z * signs < 0
+            signs = np.sign(z) * ~wrong
+            enter = (self.goal.pressure(Gz - self.c) > costs * (1 + 1e-10)) & (z == 0)
+            if not (wrong.any() or enter.any()):
+                self.z, self.face = z, face
+                return True
+            if not wrong.any() or np.count_nonzero(signs) + enter.sum() < 0.9 * self.goal.system.m:
+                signs[enter] = np.sign(self.c - Gz)[enter]
+            if not wrong.any() and (reached := value(z, Gz)) < best:
+                self.z, best = z, reached
+            else:
+                patience -= 1
+        return False

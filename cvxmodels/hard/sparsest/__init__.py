@@ -1,0 +1,1 @@
+"""The sparsest solution of a linear system."""

@@ -1,0 +1,1 @@
+"""Models that recover x from the measurements Ax = b."""
