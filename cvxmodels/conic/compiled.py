@@ -1,0 +1,66 @@
+"""CVXPY's reduction of a problem to conic data. Every reliance on its layout is in this file."""
+
+from __future__ import annotations
+
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxmodels.conic.cones import Block
+from cvxmodels.data.arrays import Array, Matrix
+from cvxmodels.lazy import cp
+
+
+class Compiled(NamedTuple):
+    """Minimize ½xᵀPx + cᵀx + offset subject to b - Ax in the cones of `blocks`.
+
+    columns   the first column of each variable, by id
+    rows      the rows of each linear constraint, by id, in column-major order
+    """
+
+    P: Matrix
+    c: Array
+    offset: float
+    A: Matrix
+    b: Array
+    blocks: list[Block]
+    columns: dict[int, int]
+    rows: dict[int, range]
+
+
+def compile_problem(problem: cp.Problem) -> Compiled:
+    """The data that SCS would get: it has every cone but the n-dimensional power cone."""
+    backend = cp.SCIPY_CANON_BACKEND if problem._max_ndim() > 2 else None
+    data, _, inverse = problem.get_problem_data(cp.SCS, ignore_dpp=True, canon_backend=backend)
+    stuffed, dims, n = data["param_prob"], data["dims"], len(data["c"])
+    rows, start = {}, 0
+    for constraint in stuffed.constraints:
+        rows[constraint.id] = range(start, start := start + constraint.size)
+    blocks, start = [], 0
+    for kind, count, size in [
+        ("zero", dims.zero, 1),
+        ("nonneg", dims.nonneg, 1),
+        *(("soc", count, size) for size, count in _runs(dims.soc)),
+        *(("psd", count, order * (order + 1) // 2) for order, count in _runs(dims.psd)),
+        ("exp", dims.exp, 3),
+        ("power", len(dims.p3d), 3),
+    ]:
+        places = np.arange(start, start := start + count * size).reshape(count, size)
+        blocks.append(Block(kind, places, np.array(dims.p3d, float) if kind == "power" else None))
+    P = sp.csr_array(data.get("P", (n, n)))
+    return Compiled(
+        sp.csr_array((P + P.T) / 2),
+        np.array(data["c"], dtype=float),
+        float(inverse[-1]["offset"]),
+        sp.csr_array(data["A"]),
+        np.array(data["b"], dtype=float),
+        blocks,
+        dict(stuffed.var_id_to_col),
+        rows,
+    )
+
+
+def _runs(sizes: list[int]) -> list[tuple[int, int]]:
+    return [(size, len(list(run))) for size, run in groupby(sizes)]

@@ -1,0 +1,88 @@
+"""What a user's point lacks: the values and subgradients of its atoms, and hidden multipliers.
+
+These have no closed form, so a solver proposes them, with the given part of the point held fixed.
+The completed point is then checked like any other: a poor proposal can only make it fail.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxmodels.conic import solvers
+from cvxmodels.conic.builders import Answer, Built
+from cvxmodels.conic.program import Program
+from cvxmodels.conic.residuals import typical_sizes
+from cvxmodels.core.job import Job
+from cvxmodels.data.arrays import Array
+from cvxmodels.lazy import cp
+
+_ACCURACY = 1e-11
+
+
+def lifted(program: Program, x: Array, given: Array, stated: Array) -> Array:
+    """x with each auxiliary variable at the value of its atom.
+
+    By the rules of composition, those values serve the objective and every `stated` inequality
+    at once, so they minimize the sum.
+    """
+    cones = program.cones
+    weights = stated & cones.of_kind("nonneg")[cones.of_row]
+    uses = cones.largest(program.magnitudes[1] @ (1.0 - given)) > 0
+    # A stated equality keeps an auxiliary variable only to tie it to a cone's argument.
+    held = ~stated | (uses & cones.of_kind("zero"))[cones.of_row]
+    rest = program.lagrangian(~held, weights.astype(float))
+    fixed = np.where(given, x, 0.0)
+    free = Program(
+        rest.P[~given][:, ~given],
+        (rest.c + rest.P @ fixed)[~given],
+        rest.A[:, ~given],
+        rest.b - rest.A @ fixed,
+        rest.cones,
+    )
+    # On the edge of an atom's domain, rounding can put the point just outside.
+    for allowance in (0.0, 1e-9, 1e-7, 1e-4):
+        claim, found, _ = _solve(
+            dataclasses.replace(free, b=free.b + allowance * free.cones.interior)
+        )
+        if found is not None and claim in ("converged", "stopped"):
+            fixed[~given] = found
+            worst = free.cones.shortfall(free.b - free.A @ found).max(initial=0)
+            if claim == "converged" or worst <= 1e-9 + allowance:
+                break
+    return fixed
+
+
+def priced(program: Program, x: Array, y: Array, given: Array) -> tuple[Array, Array]:
+    """y with the missing multipliers that give the best bound, and the point that attains it.
+
+    The Lagrangian is minimized over a box around x as wide as x is large. Over all space the
+    least error in a given multiplier would make it unbounded.
+    """
+    n = len(x)
+    reach = np.abs(x) + typical_sizes(program, x, y)[0] * np.abs(x).max(initial=0).clip(1e-3, 1)
+    same = sp.eye_array(n, format="csr")
+    rest = program.lagrangian(given, y)
+    boxed = rest.with_rows(
+        "nonneg", sp.vstack([same, -same]), np.concatenate([x + reach, reach - x])
+    )
+    claim, tangent, found = _solve(boxed)
+    y = np.where(given, y, 0.0)
+    if tangent is None or found is None or claim not in ("converged", "stopped"):
+        return y, x
+    y[~given] = found[: -2 * n]
+    return y, tangent
+
+
+def _solve(program: Program) -> Answer:
+    if not all(math.isfinite(np.abs(part).sum()) for part in (program.b, program.c)):
+        return Answer("failed", None, None)
+    size = program.footprint()
+    solver = next(s for s in solvers.order(size) if s.installed() and not s.lacks(size))
+    try:
+        return Built(program).solve(solver, _ACCURACY, Job())
+    except (cp.SolverError, RuntimeError, ValueError):
+        return Answer("failed", None, None)

@@ -1,0 +1,118 @@
+"""A user's constraint as real rows for CVXPY to compile, and the cones that those rows form.
+
+CVXPY is asked only for the coefficients of each argument. Arranging them into cones here gives
+every multiplier one convention, also where CVXPY reports none.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxmodels.conic.cones import Block
+from cvxmodels.conic.refusals import shown
+from cvxmodels.data.arrays import Array, Matrix
+from cvxmodels.errors import InvalidInput
+from cvxmodels.lazy import cp
+
+
+class Statement(NamedTuple):
+    """One constraint.
+
+    parts      the expressions that its multiplier pairs with
+    carriers   linear CVXPY constraints whose slacks are the parts' real and imaginary entries
+    block      its cones, with rows counted from 0
+    arrange    the cones' rows from those entries; None where they are the same
+    copies     how often `arrange` uses each entry
+    support    further constraints, which CVXPY reduces to cones as it does those of its atoms
+    """
+
+    parts: list[Any]
+    carriers: list[Any]
+    block: Block
+    arrange: Matrix | None = None
+    copies: int = 1
+    support: tuple[Any, ...] = ()
+
+
+def statement(constraint: Any, copy: Callable[[Any], Any]) -> Statement:
+    kinds = cp.constraints
+    if isinstance(constraint, kinds.Equality | kinds.Zero):
+        part = copy(constraint.expr)
+        return _linear("zero", [part], [kinds.Zero(piece) for piece in _real(part)])
+    if isinstance(constraint, kinds.Inequality | kinds.NonPos | kinds.NonNeg):
+        part = copy(constraint.expr)
+        slack = part if isinstance(constraint, kinds.NonNeg) else -part
+        return _linear("nonneg", [part], [kinds.NonNeg(slack)])
+    if not isinstance(constraint, kinds.cones.Cone):
+        raise InvalidInput(f"problem has a constraint of an unknown kind: {shown(constraint)}.")
+    parts = [copy(arg) for arg in constraint.args]
+    if isinstance(constraint, kinds.PSD):
+        return _semidefinite(parts[0])
+    if isinstance(constraint, kinds.SOC | kinds.RSOC):
+        kind = "soc" if isinstance(constraint, kinds.SOC) else "rotated"
+        return _gathered(kind, parts, constraint.axis)
+    if isinstance(constraint, kinds.ExpCone):
+        return _gathered("exp", parts)
+    if isinstance(constraint, kinds.PowCone3D):
+        alpha = np.ravel(copy(constraint.alpha).value, order="F")
+        return _gathered("power", parts, alpha=np.broadcast_to(alpha, parts[0].size).astype(float))
+    # Any other cone holds new variables. Its multipliers are those that tie them to its arguments.
+    twins = [
+        cp.Variable(p.shape, complex=p.is_complex())
+        if p.ndim != 2 or not p.is_hermitian()
+        else cp.Variable(p.shape, hermitian=p.is_complex(), symmetric=p.is_real())
+        for p in parts
+    ]
+    ties = [
+        kinds.Zero(z) for twin, part in zip(twins, parts, strict=True) for z in _real(twin - part)
+    ]
+    return _linear("zero", parts, ties)._replace(support=(constraint.copy(twins),))
+
+
+def _real(part: Any) -> list[Any]:
+    return [cp.real(part), cp.imag(part)] if part.is_complex() else [part]
+
+
+def _linear(kind: str, parts: list[Any], carriers: list[Any]) -> Statement:
+    rows = np.arange(sum(carrier.size for carrier in carriers))
+    return Statement(parts, carriers, Block(kind, rows[:, None]))
+
+
+def _carriers(parts: list[Any]) -> list[Any]:
+    return [cp.constraints.NonNeg(piece) for part in parts for piece in _real(part)]
+
+
+def _gathered(kind: str, parts: list[Any], axis: int = 1, alpha: Array | None = None) -> Statement:
+    """Cones that each take one entry of the leading parts, and one line of the last."""
+    count, carriers, columns, start = parts[0].size, _carriers(parts), [], 0
+    for number, carrier in enumerate(carriers):
+        places = start + np.arange(carrier.size)
+        by_column = number >= len(parts) - 1 and axis == 0
+        columns.append(places.reshape((count, -1), order="C" if by_column else "F"))
+        start += carrier.size
+    order = np.hstack(columns)
+    block = Block(kind, np.arange(start).reshape(order.shape), alpha)
+    return Statement(parts, carriers, block, sp.eye_array(start, format="csr")[order.ravel()])
+
+
+def _semidefinite(part: Any) -> Statement:
+    """The Hermitian part of each matrix; a complex R + iI stands as [[R, -I], [I, R]]."""
+    n = part.shape[-1]
+    place = np.arange(part.size).reshape((-1, n, n), order="F")
+    sign = np.ones((n, n))
+    if part.is_complex():
+        place = np.block([[place, place + part.size], [place + part.size, place]])
+        sign = np.block([[sign, -sign], [sign, sign]])
+    i, j = np.triu_indices(len(sign))
+    rows = np.arange(len(place) * len(i)).reshape(len(place), len(i))
+    weight = np.broadcast_to(np.where(i == j, 0.5, math.sqrt(0.5)), rows.shape)
+    copies = 1 + part.is_complex()
+    values = np.stack([weight * sign[i, j], weight * sign[j, i]]).ravel()
+    where = np.tile(rows.ravel(), 2), np.stack([place[:, i, j], place[:, j, i]]).ravel()
+    arrange = sp.csr_array((values, where), shape=(rows.size, copies * part.size))
+    return Statement([part], _carriers([part]), Block("psd", rows), arrange, copies)

@@ -1,0 +1,183 @@
+"""A primal and a dual, solved independently and set side by side."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from cvxmodels.api import as_problem, best_effort, new_job
+from cvxmodels.core.certificate import Side, relative_gap
+from cvxmodels.core.job import Job
+from cvxmodels.core.model import Model
+from cvxmodels.core.problem import Problem
+from cvxmodels.core.solution import Solution
+from cvxmodels.core.table import Table, Tabular
+from cvxmodels.dispatch import table
+from cvxmodels.errors import InvalidInput
+
+Verdict = Literal["strong", "gap", "not dual", "infeasible", "inconclusive"]
+_MODEST_SECONDS = 5.0  # a side that would take a conic solver longer goes to an engine first
+_MEANING = {
+    "strong": "the optima agree, so strong duality holds.",
+    "gap": "the dual is a bound, but not a tight one. Check the derivation and Slater's condition.",
+    "not dual": "weak duality fails: the dual's value lies beyond the primal's.",
+    "infeasible": "a side has no feasible point.",
+    "inconclusive": "a side was not certified, and the bounds do not decide it. See its .attempts.",
+}
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Comparison(Tabular):
+    """Two solutions, their objective values p* and d*, and the relative `gap` between those."""
+
+    primal: Solution
+    dual: Solution
+    primal_value: float
+    dual_value: float
+    gap: float
+    verdict: Verdict
+
+    def tables(self) -> Sequence[Table]:
+        rows = [
+            (
+                side,
+                s.status,
+                value,
+                s.lower,
+                s.upper,
+                s.kkt.passed if s.kkt else None,
+                s.solver,
+                s.seconds,
+            )
+            for side, s, value in (
+                ("primal", self.primal, self.primal_value),
+                ("dual", self.dual, self.dual_value),
+            )
+        ]
+        columns = ("side", "status", "value", "lower", "upper", "KKT", "solver", "seconds")
+        note = f"Verdict: {self.verdict} (gap {self.gap:.1e}): {_MEANING[self.verdict]}"
+        return [Table(f"{self.primal.problem.title}: primal and dual", columns, rows, [note])]
+
+
+def compare(
+    primal: Any,
+    dual: Any = None,
+    *,
+    solver: str | None = None,
+    tol: float = 1e-6,
+    time_limit: float | None = None,
+    seed: int = 0,
+    progress: bool | None = None,
+) -> Comparison:
+    """Solve a primal and a dual independently, and say whether their optima agree.
+
+    compare(model)           the model's own two sides
+    compare(problem)         a cvxpy.Problem against `dualize(problem)`
+    compare(primal, dual)    against a dual that was derived by hand
+
+    The verdict is "strong", "gap", "not dual", "infeasible" or "inconclusive". It is about these
+    data: a wrong dual can agree on one instance by accident. `time_limit` is for both sides.
+    """
+    job = new_job(solver=solver, tol=tol, time_limit=time_limit, seed=seed)
+    model = _convex(primal, "primal")
+    if dual is None and isinstance(primal, Problem):
+        first = _solve_side(model, "primal", job.inner(0.5), progress)
+        return _of_model(first, _solve_side(model, "dual", job.inner(), progress))
+    if dual is None:
+        from cvxmodels.conic.dualize import dual_of
+
+        dual = dual_of(model.form)  # type: ignore[attr-defined]
+    other = _convex(dual, "dual")
+    maximizes = _sense(primal, model, dual, other)
+    first = best_effort(model, job.inner(0.5), progress)
+    return _of_problems(first, best_effort(other, job.inner(), progress), maximizes)
+
+
+def _convex(problem: Any, argument: str) -> Model:
+    try:
+        model = as_problem(problem)
+    except InvalidInput as error:
+        raise type(error)(str(error).replace("problem", argument, 1)) from None
+    if not isinstance(model, Model):
+        raise InvalidInput(f"{argument} is not convex. Compare its .relaxation() instead.")
+    return model
+
+
+def _sense(primal: Any, model: Model, dual: Any, other: Model) -> bool:
+    """Whether the primal maximizes. A constant objective may be written either way."""
+    if model.maximizes != other.maximizes or _constant(dual):
+        return model.maximizes
+    if _constant(primal):
+        return not other.maximizes
+    same, opposite = ("Maximize", "Minimize") if model.maximizes else ("Minimize", "Maximize")
+    raise InvalidInput(
+        f"dual is a {same} problem, like the primal, so it cannot bound it. "
+        f"Write {same}(f) as {opposite}(-f), so that both optima have the same sign."
+    )
+
+
+def _constant(problem: Any) -> bool:
+    return not isinstance(problem, Problem) and problem.objective.expr.is_constant()
+
+
+def _solve_side(model: Model, side: Side, job: Job, progress: bool | None) -> Solution:
+    """By the side's CVXPY builder where that is quick, since engines may serve both sides alike."""
+    from cvxmodels.conic import solvers
+
+    job, size = dataclasses.replace(job, side=side), model.footprint(side)
+    if job.solver is None:
+        first = "clarabel"
+        if size is not None:
+            best = solvers.order(size)[0]
+            first = best.name if best.seconds(size) <= _MODEST_SECONDS else ""
+        if first and table.plan(model, first, side).routes:
+            found = best_effort(model, job.inner(solver=first), progress)
+            if found.status != "bracketed" or job.expired():
+                return found
+        if not any(reason is None for _, reason in table.considered(model, None, side)):
+            # Any route gives both a primal and a dual point. The solution's `side` shows which ran.
+            job = dataclasses.replace(job, side=None)
+    return best_effort(model, job.inner(), progress)
+
+
+def _of_model(primal: Solution, dual: Solution) -> Comparison:
+    """Each solution brackets the same optimum. Each side contributes the end that it witnesses."""
+    scale = max(primal.certificate.scale, dual.certificate.scale)
+    ends = sorted((primal.value, dual.bound))
+    gap = relative_gap(ends[0], ends[1], scale)
+    verdict: Verdict = "inconclusive"
+    if primal.certificate.verdict or dual.certificate.verdict:
+        verdict, gap = "infeasible", 0.0 if primal.status == dual.status else math.inf
+    elif primal.status == dual.status == "optimal" and gap <= 2 * primal.tol:
+        verdict = "strong"
+    return Comparison(primal, dual, primal.value, dual.bound, gap, verdict)
+
+
+def _of_problems(primal: Solution, dual: Solution, maximizes: bool) -> Comparison:
+    sign = -1.0 if maximizes else 1.0
+    (p_low, p_high), (d_low, d_high) = (
+        sorted((sign * s.lower, sign * s.upper)) for s in (primal, dual)
+    )
+    # A problem's scale counts only while its own interval contains 0.
+    scale = max(
+        (s.certificate.scale for s in (primal, dual) if s.lower <= 0 <= s.upper), default=0.0
+    )
+    size = max(abs(primal.value), abs(dual.value), scale)
+    if primal.value == dual.value and "bracketed" not in (primal.status, dual.status):
+        gap = 0.0
+    else:
+        gap = abs(primal.value - dual.value) / size if 0 < size < math.inf else math.inf
+    margin = primal.tol * size if size < math.inf else 0.0
+    verdict: Verdict = "inconclusive"
+    if "infeasible" in (primal.status, dual.status):
+        verdict = "infeasible"
+    elif d_low > p_high + margin:
+        verdict = "not dual"
+    elif d_high < p_low - margin:
+        verdict = "gap"
+    elif primal.status == dual.status == "optimal":
+        verdict = "strong"
+    return Comparison(primal, dual, primal.value, dual.value, gap, verdict)
