@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cvxmodels.api import as_problem, best_effort, new_job
@@ -47,7 +48,6 @@ def sweep(
     Neighbours along the grid's last name warm-start one another. A row that fails, even by
     taking its worker down, has the status "error" and its message, and the others are kept.
     """
-    import joblib
     import pandas as pd
 
     if not callable(build):
@@ -60,12 +60,11 @@ def sweep(
     rows: dict[int, _Row] = {}
 
     def run(chains: Sequence[_Chain]) -> None:
-        parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
         try:
-            for finished in parallel(joblib.delayed(task)(chain) for chain in chains):
+            for finished in _results(task, chains, n_jobs):
                 rows.update(finished)
         except Exception as error:
-            # A dead worker ends joblib's whole call: halve what is left until the cause is alone.
+            # A dead worker ends the whole call: halve what is left until the cause is alone.
             left = [[row] for chain in chains for row in chain if row[0] not in rows]
             if len(chains) == len(chains[0]) == 1:
                 rows[chains[0][0][0]] = _failure(error)
@@ -113,6 +112,24 @@ class _Task:
         except Exception as error:
             return row | {"error": _failure(error)["error"]}
         return row | measured
+
+
+def _results(
+    task: _Task, chains: Sequence[_Chain], n_jobs: int | None
+) -> Iterator[dict[int, _Row]]:
+    """The rows of each chain as it finishes, on joblib's active backend."""
+    import joblib
+
+    backend, _ = joblib.parallel.get_active_backend()
+    if client := getattr(backend, "client", None):
+        from distributed import as_completed
+
+        # joblib waits forever for a Dask task whose worker died, so ask its client directly.
+        for future in as_completed([client.submit(partial(task, c), pure=False) for c in chains]):
+            yield future.result()
+    else:
+        parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+        yield from parallel(joblib.delayed(task)(chain) for chain in chains)
 
 
 def _failure(error: Exception) -> _Row:

@@ -1,0 +1,82 @@
+import os
+
+import joblib
+import numpy as np
+import pytest
+
+import cvxmodels as cm
+
+
+def builder():
+    """A closure, which workers receive by value. Its optimum is (b / a)²."""
+    return lambda a, b: cm.LeastNorm([[a]], [b])
+
+
+def test_rows_follow_the_grid_and_failures_stay_in_their_row():
+    frame = cm.sweep(
+        builder(),
+        {"a": [2, 0, np.nan], "b": [2, 6]},
+        measure=lambda solution, a, b: {"x": solution.x[0]},
+    )
+    assert list(frame.status) == ["optimal"] * 2 + ["infeasible"] * 2 + ["error"] * 2
+    assert list(frame.value[:2]) == pytest.approx([1, 9])
+    assert list(frame.x[:2]) == pytest.approx([1, 3])
+    assert "NoPoint" in frame.error[2] and "NaN" in frame.error[4]
+    assert frame.solution[1].x == pytest.approx([3])
+
+
+def test_an_uncertified_row_is_shown_and_not_raised():
+    frame = cm.sweep(builder(), [{"a": 3, "b": 1}], tol=1e-18, keep_solutions=False)
+    assert frame.status[0] == "bracketed" and frame.lower[0] <= 1 / 9 <= frame.upper[0]
+    assert "solution" not in frame
+
+
+def test_neighbours_along_the_last_name_warm_start(monkeypatch):
+    from cvxmodels.dispatch import loop
+
+    starts, attempt = [], loop.attempt
+    monkeypatch.setattr(loop, "attempt", lambda m, job: starts.append(job.start) or attempt(m, job))
+    frame = cm.sweep(builder(), {"a": [1, 2], "b": [1, 2]})
+    assert starts == [None, frame.solution[0], None, frame.solution[2]]
+
+
+@pytest.mark.parametrize(
+    ("grid", "cause"),
+    [({"a": 1}, "list of values"), ({"a": []}, "empty"), ({"gap": [1]}, "Rename"), ([1], "dict")],
+)
+def test_bad_grids_are_named(grid, cause):
+    with pytest.raises(cm.InvalidInput, match=cause):
+        cm.sweep(builder(), grid)
+
+
+@pytest.mark.slow
+def test_a_row_that_kills_its_process_costs_only_itself():
+    def build(b):
+        return os._exit(1) if b == 2 else cm.LeastNorm([[1]], [b])
+
+    frame = cm.sweep(build, {"b": [1, 2, 3]}, n_jobs=2)
+    assert list(frame.status) == ["optimal", "error", "optimal"]
+    assert frame.value[2] == pytest.approx(9)
+
+
+def test_a_dask_cluster_finishes_after_losing_a_worker(tmp_path):
+    distributed = pytest.importorskip("distributed")
+    killed = tmp_path / "killed"
+
+    def build(a, b):
+        if (a, b) == (4, 2) and not killed.exists():
+            killed.write_text(str(os.getpid()))
+            os._exit(1)
+        return cm.LeastNorm([[a]], [b])
+
+    with (
+        distributed.LocalCluster(
+            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+        ) as cluster,
+        distributed.Client(cluster),
+        joblib.parallel_config(backend="dask"),
+    ):
+        frame = cm.sweep(build, {"a": range(1, 9), "b": [1, 2, 3]})
+    assert int(killed.read_text()) != os.getpid()
+    assert set(frame.status) == {"optimal"}
+    assert list(frame.value) == pytest.approx(list((frame.b / frame.a) ** 2))
