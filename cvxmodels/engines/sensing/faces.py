@@ -52,10 +52,14 @@ class Pool:
         if size == old:
             return
         if size > len(self._rows):
-            rows, gram, room = self.rows, self.gram, min(3 * size + 8, self.system.n)
+            # Rows that are never written take no memory.
+            rows, room = self.rows, min(4 * size + min(2 * self.system.m, 4000), self.system.n)
             self._rows = np.empty((room, self.system.m), rows.dtype)
-            self._gram = np.empty((room, room), rows.dtype)
-            self._rows[:old], self._gram[:old, :old] = rows, gram
+            self._rows[:old] = rows
+        if size > len(self._gram):
+            gram, room = self.gram, min(2 * size + 8, self.system.n)
+            self._gram = np.empty((room, room), gram.dtype)
+            self._gram[:old, :old] = gram
         np.divide(self.system.columns(new).T, self.lengths[new, None], out=self._rows[old:size])
         fresh = self._rows[old:size]
         self._gram[old:size, :size] = block = fresh.conj() @ self._rows[:size].T

@@ -14,11 +14,11 @@ import numpy as np
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
 from cvxmodels.data.system import System, norm
-from cvxmodels.engines.sensing.faces import Face
+from cvxmodels.engines.sensing.faces import Face, Factored
 
 Faces = Callable[[Array], Face]
 
-_ENTER, _LEAVE = 2.4, 2.0  # in standard deviations of a correlation with the residual
+_LEAVE = 2.0  # in standard deviations of the coefficient of a column that is not needed
 
 
 def largest(score: Array, floor: float, count: int) -> Array:
@@ -44,8 +44,10 @@ def sparse_fit(system: System, faces: Faces, job: Job, start: Array | None = Non
     x = system.zeros() if start is None else start.copy()
     support = np.flatnonzero(x)
     missed = system.b if start is None else -system.residual(x)
+    # In standard deviations: chance alone lets in about m/20 columns a round.
+    enter = 1.9 + 0.42 * math.log(max(system.n / m, 1))
     history = [math.inf] * 4
-    while not job.expired():
+    while not job.expired() and norm(missed) > system.slack(x) / 4:
         history.append(norm(missed))
         room = int(0.7 * m) + 1 - len(support)
         if history[-1] > 0.7 * min(history[:-4]) or room <= 0:
@@ -54,7 +56,7 @@ def sparse_fit(system: System, faces: Faces, job: Job, start: Array | None = Non
         score = (c if system.nonneg else np.abs(c)) / lengths
         noise = norm(score) / math.sqrt(max(system.n - len(support), 1))
         score[support] = 0
-        new = largest(score, min(_ENTER * noise, 0.9 * score.max()), min(room, m // 6 + 1))
+        new = largest(score, min(enter * noise, 0.9 * score.max()), min(room, m // 6 + 1))
         if not len(support) + len(new):
             break
         face = faces(np.concatenate([support, new]))
@@ -62,14 +64,12 @@ def sparse_fit(system: System, faces: Faces, job: Job, start: Array | None = Non
         # A column that is not needed gets a coefficient of about this size from the residual.
         x[support], support = 0, face.support
         x[support] = z
-        left = norm(system.b - face.forward(z))
+        left = norm(system.b - face.forward(z)) * (1 if isinstance(face, Factored) else 1.5)
         dust = max(_LEAVE * left * math.sqrt(m) / max(m - len(z), 1), system.slack(x) / 8)
         weak = (z if system.nonneg else np.abs(z)) * lengths[support] <= dust
         z[weak] = 0
         x[support], support = z, support[~weak]
         missed = system.b - face.forward(z)
-        if norm(missed) <= system.slack(x) / 4:
-            break
     if norm(missed) > max(1e-3 * job.tol * size, system.slack(x)):
         return None
     return np.where(np.abs(x) * lengths > norm(missed), x, 0)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,14 @@ import numpy as np
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
 from cvxmodels.data.system import System, norm
-from cvxmodels.engines.sensing import greedy, interior, rows, splitting, working_set
+from cvxmodels.engines.sensing import (
+    greedy,
+    interior,
+    message_passing,
+    rows,
+    splitting,
+    working_set,
+)
 from cvxmodels.engines.sensing.faces import Iterative, Pool
 from cvxmodels.engines.sensing.goal import Goal, Iterate
 from cvxmodels.machine import memory_refusal
@@ -31,7 +38,7 @@ def solve(goal: Goal, job: Job, start: Array | None = None) -> Iterator[Iterate]
     if start is not None and np.count_nonzero(start) > 0.7 * system.m:
         start = None
     if not (goal.penalty or system.sigma):
-        yield from _sparse_answer(goal, job, start)
+        yield from _sparse_answer(goal, job, _first_guesses(system, job, start))
     if _pooled(system) and not goal.equation:
         yield from working_set.iterates(goal, Pool(system), job, start)
     steps = _worth_of_interior(system, job)
@@ -68,13 +75,26 @@ def _pooled(system: System) -> bool:
     return system.is_dense or (system.explicit and system.m <= 5000)
 
 
-def _sparse_answer(goal: Goal, job: Job, start: Array | None) -> Iterator[Iterate]:
+def _first_guesses(system: System, job: Job, start: Array | None) -> Iterator[Array | None]:
+    """Where matching pursuit starts. Its own steps are cheap only where faces can be factored."""
+    pooled = _pooled(system)
+    if pooled or start is not None:
+        yield start
+    if (x := message_passing.guess(system, job, 1e-3 if pooled else 1e-14)) is not None:
+        yield x
+    if not pooled:
+        yield None
+
+
+def _sparse_answer(goal: Goal, job: Job, starts: Iterable[Array | None]) -> Iterator[Iterate]:
     system = goal.system
     faces: Callable = Pool(system).face if _pooled(system) else partial(Iterative, system, job)
-    x = greedy.sparse_fit(system, faces, job, start)
-    nu = None if x is None else greedy.multiplier(system, faces, job, x)
-    if nu is not None and norm(nu) <= goal.weight:
-        yield Iterate(x, nu)
+    for start in starts:
+        if (x := greedy.sparse_fit(system, faces, job, start)) is not None:
+            nu = greedy.multiplier(system, faces, job, x)
+            if nu is not None and norm(nu) <= goal.weight:
+                yield Iterate(x, nu)
+            return
 
 
 def _worth_of_interior(system: System, job: Job) -> int | None:
@@ -94,6 +114,7 @@ def _split(goal: Goal, job: Job, most: int, start: Array | None) -> Iterator[Ite
     wanted, milestone, excess = job.tol / 2, 40, np.inf
     for state in splitting.progress(goal, job, start):
         x, nu = state.point
+        assert x is not None
         goal.report(job, state.lower, state.upper)
         last = job.expired() or state.steps >= _MOST_STEPS or not np.isfinite(state.upper)
         if last or state.gap <= wanted:
@@ -103,8 +124,13 @@ def _split(goal: Goal, job: Job, most: int, start: Array | None) -> Iterator[Ite
             return
         if state.steps >= milestone:
             milestone *= 2
-            if not (goal.penalty or system.sigma) and np.count_nonzero(x) < 0.65 * system.m:
-                yield from _sparse_answer(goal, job, x)
+            if not (goal.penalty or system.sigma):
+                # Give pursuit the large entries, if they are most of x.
+                large = system.zeros()
+                chosen = greedy.largest(np.abs(x), 0, int(0.45 * system.m))
+                large[chosen] = x[chosen]
+                if norm(x - large) < 0.05 * norm(x) and state.steps < 3000:
+                    yield from _sparse_answer(goal, job, [large])
             if state.steps > 300 and state.excess > 0.9 * excess > 0:
                 yield Iterate(None, nu)
             excess = state.excess

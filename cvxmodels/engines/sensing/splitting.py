@@ -19,6 +19,7 @@ from cvxmodels.data.system import inner, norm
 from cvxmodels.engines.sensing.goal import Goal, Iterate
 
 _CHECK = 10
+_OPENING = 400  # steps without the anchor's pull, which only slows an easy problem
 
 
 class Progress(NamedTuple):
@@ -51,13 +52,13 @@ def progress(goal: Goal, job: Job, start: Array | None = None) -> Iterator[Progr
         if age == 0 or steps % _CHECK == 0 or job.expired():
             move = math.hypot(norm(x_next - x) / balance, norm(nu_next - nu))
             first = move if age == 0 else first
-            if steps % (_CHECK if steps < 400 else 5 * _CHECK) == 0 or job.expired():
+            if steps % (_CHECK if steps < _OPENING else 5 * _CHECK) == 0 or job.expired():
                 yield _measured(goal, steps, Iterate(x_next, nu_next), size)
             if age and (move <= 0.2 * first or last < move <= 0.8 * first or age >= 0.25 * steps):
                 moved = norm(x_next - anchor[0]), norm(nu_next - anchor[1])
                 if min(moved) > 0:
                     ratio = moved[0] / moved[1] / balance
-                    balance *= min(max(ratio, 1e-2), 1e2) ** 0.5
+                    balance *= min(max(ratio, 1e-2), 1e2) ** (0.8 if steps < _OPENING else 0.5)
                 elif max(moved) > 0:
                     balance *= 4 if moved[0] else 0.25
                 x, nu = anchor = x_next, nu_next
@@ -65,6 +66,9 @@ def progress(goal: Goal, job: Job, start: Array | None = None) -> Iterator[Progr
                 continue
             last = move
         age += 1
+        if steps < _OPENING:
+            x, nu = (x_next + x_far) / 2, 1.5 * nu_next - 0.5 * nu
+            continue
         x = x_far + (anchor[0] - x_far) / (age + 1)
         nu_far = 2 * nu_next - nu
         nu = nu_far + (anchor[1] - nu_far) / (age + 1)

@@ -51,7 +51,7 @@ def iterates(goal: Goal, pool: Pool, job: Job, start: Array | None) -> Iterator[
         lam = max(wanted, floor)
         used = np.count_nonzero(x)
         fresh = np.where(pool.place < 0, pressure, 0)
-        pool.add(largest(fresh, 0.8 * lam, max(used, system.m // 8, 10)))
+        pool.add(largest(fresh, 0.9 * lam, max(used // 2, system.m // 10, 10)))
         if inside.steps > _STEPS or len(pool.members) > min(_MOST_COLUMNS, 4 * system.m + 20):
             return
         for _ in range(30):

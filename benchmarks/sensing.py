@@ -1,0 +1,112 @@
+"""Basis pursuit against spgl1 and LARS, the lasso against celer, and L0 against big-M in HiGHS."""
+
+from __future__ import annotations
+
+import tracemalloc
+import warnings
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+import cvxmodels as cm
+from benchmarks.harness import DATA, Row, best_of, wanted
+from cvxmodels.sensing import cosine_rows, fourier_rows, gaussian, samples
+
+# The group, the case, how to make A, the nonzeros, and the noise as a share of b.
+PURSUITS = [
+    ("basis pursuit", "Gaussian 512x2048, 80", partial(gaussian, 512, 2048), 80, 0),
+    ("basis pursuit", "Gaussian 512x2048, 120", partial(gaussian, 512, 2048), 120, 0),
+    ("basis pursuit", "Gaussian 2000x8000, 300", partial(gaussian, 2000, 8000), 300, 0),
+    ("basis pursuit", "cosine rows, n = 2^16", partial(cosine_rows, 2**16, 2**13), 819, 0),
+    ("basis pursuit", "cosine rows, n = 2^20", partial(cosine_rows, 2**20, 2**17), 13107, 0),
+    ("other pursuits", "Gaussian 512x2048, 80, noise", partial(gaussian, 512, 2048), 80, 0.02),
+    ("other pursuits", "Gaussian 512x2048, 200", partial(gaussian, 512, 2048), 200, 0),
+    ("other pursuits", "complex 512x2048, 80", partial(gaussian, 512, 2048, complex=True), 80, 0),
+    ("other pursuits", "Fourier rows 256x256", partial(fourier_rows, (256, 256), 2**13), 819, 0),
+    ("other pursuits", "cosine rows 2^16, noise", partial(cosine_rows, 2**16, 2**13), 819, 0.02),
+]
+
+
+def rows() -> Iterator[Row]:
+    for group, case, make, k, noise in PURSUITS:
+        if wanted(group, case):
+            A = make()
+            yield _pursuit(group, case, A, *measurements(A, k, noise))
+    ecg = DATA / "signal" / "ecg_mitbih208.npz"
+    for n in (1024, 4096):
+        if wanted("other pursuits", case := f"ECG, {n // 2} of {n} samples") and ecg.exists():
+            A = samples(n, n // 2)
+            millivolts = (np.load(ecg)["ecg"][:n] - 1024.0) / 200
+            yield _pursuit("other pursuits", case, A, A.measure(millivolts), 0.0)
+    for share in (0.1, 0.01):
+        if wanted("lasso", case := f"1000x10000, {share} of the largest penalty"):
+            yield _lasso(case, share)
+    for m, n, k in [(15, 40, 6), (20, 60, 8)]:
+        if wanted("sparsest", case := f"{m}x{n}, {k}"):
+            yield _sparsest(case, m, n, k)
+
+
+def measurements(A: Any, k: int, noise: float = 0.0) -> tuple[np.ndarray, float]:
+    """b for k normal nonzeros, and the length of its noise."""
+    rng = np.random.default_rng(1)
+    x = np.zeros(A.shape[1], A.dtype)
+    x[rng.choice(len(x), k, replace=False)] = rng.standard_normal(k * x.itemsize // 8).view(x.dtype)
+    b, error = A @ x, rng.standard_normal(A.shape[0])
+    sigma = noise * float(np.linalg.norm(b))
+    return b + error * (sigma / np.linalg.norm(error)), sigma
+
+
+def _peer(call: Callable[[], Any]) -> tuple[float, Any]:
+    with warnings.catch_warnings(action="ignore"):
+        return best_of(call)
+
+
+def _pursuit(group: str, case: str, A: Any, b: np.ndarray, sigma: float) -> Row:
+    from sklearn.linear_model import lars_path
+    from spgl1 import spgl1
+
+    def ours() -> Any:
+        return cm.solve(cm.BasisPursuit(A, b, sigma))
+
+    seconds, solution = best_of(ours)
+    options = dict.fromkeys(["opt_tol", "bp_tol", "ls_tol"], 1e-7) | {"iter_lim": 10_000}
+    peers, is_complex = {}, np.iscomplexobj(b)
+    peers["spgl1"], (x, *_) = _peer(
+        lambda: spgl1(A, b, sigma=sigma, iscomplex=is_complex, **options)
+    )
+    if isinstance(A, np.ndarray) and not (sigma or is_complex):
+        path = partial(lars_path, A, b, method="lasso", max_iter=10 * len(b), return_path=False)
+        peers["LARS"] = _peer(path)[0]
+    note = f"gap {solution.gap:.0e}; spgl1 is {abs(np.abs(x).sum() / solution.value - 1):.0e} off"
+    if A.shape[1] >= 2**20:
+        tracemalloc.start()
+        ours()
+        note += f"; peak {tracemalloc.get_traced_memory()[1] / 1e9:.2f} GB of arrays"
+        tracemalloc.stop()
+    return Row(group, case, seconds, peers, 2.0 if group == "basis pursuit" else None, note)
+
+
+def _lasso(case: str, share: float) -> Row:
+    from celer import Lasso
+
+    A = gaussian(1000, 10_000)
+    b, _ = measurements(A, 100, 0.05)
+    penalty = share * np.abs(A.T @ b).max()
+    seconds, solution = best_of(lambda: cm.solve(cm.Lasso(A, b, penalty)))
+    theirs, fit = _peer(lambda: Lasso(penalty / len(b), fit_intercept=False).fit(A, b))
+    gap = cm.certify(solution.problem, {"x": fit.coef_}).gap
+    note = f"gap {solution.gap:.0e}, celer's {gap:.0e}; {len(solution.support)} nonzeros"
+    return Row("lasso", case, seconds, {"celer": theirs}, 1.0, note)
+
+
+def _sparsest(case: str, m: int, n: int, k: int) -> Row:
+    A = gaussian(m, n)
+    b, _ = measurements(A, k)
+    seconds, solution = best_of(lambda: cm.solve(cm.Sparsest(A, b)))
+    # HiGHS is given an M that only somebody who knew the answer could choose.
+    program = solution.problem.primal(2 * np.abs(solution.x).max())
+    theirs, _ = _peer(lambda: program.solve(solver="HIGHS", time_limit=30, warm_start=False))
+    note = f"proved [{solution.lower:g}, {solution.upper:g}]; HiGHS: {program.status}"
+    return Row("sparsest", case, seconds, {"HiGHS": theirs}, 10.0, note)
