@@ -19,7 +19,7 @@ _NEGLIGIBLE = 40.0
 
 
 class Blocks:
-    """K[i, j] = self(left[i], right[j]), for any kernel.
+    """K[I, J] = self(left(rows[I]), right(rows[J])), for any kernel.
 
     errors   for each row, a bound on the error of every entry in that row or column
     shared   whether several threads may evaluate at once
@@ -31,13 +31,17 @@ class Blocks:
 
     def __init__(self, kernel: Kernel, X: Matrix) -> None:
         self.kernel = kernel
-        self.left = self.right = X
+        self.rows = X
         self.shared = kernel.mercer  # A user's function may not be thread safe.
         self.errors = self._errors(X)
 
-    def lift(self, X: Matrix) -> Matrix:
-        """New rows in the form of `left`."""
-        return X
+    def left(self, rows: Matrix) -> Matrix:
+        """Rows, which may be new ones, as the first argument."""
+        return rows
+
+    def right(self, rows: Matrix) -> Matrix:
+        """Some of `rows` as the second argument."""
+        return self.left(rows)
 
     def __call__(self, left: Matrix, right: Matrix, out: Array | None = None) -> Array:
         """The block. `out` is a buffer of its shape that may be used for it."""
@@ -53,12 +57,14 @@ class _Stored(Blocks):
 
     def __init__(self, K: Matrix) -> None:
         self.K = K
-        self.left = self.right = np.arange(K.shape[0])
+        self.rows = np.arange(K.shape[0])
         self.errors = np.zeros(K.shape[0])
 
     def __call__(self, left: Matrix, right: Matrix, out: Array | None = None) -> Array:
         if sp.issparse(self.K):
             return self.K[left][:, right].toarray()
+        if 8 * len(right) > len(self.K):
+            return self.K[left].take(right, axis=1)
         return self.K[left[:, None], right]
 
 
@@ -69,7 +75,11 @@ class _Power(Blocks):
         self.form = kernel if isinstance(kernel, kernels.Polynomial) else kernels.Polynomial(1)
         super().__init__(kernel, X)
         self.shared = True
-        self.single = not sp.issparse(X) and 1e-30 < self.errors.max() < 1e5
+        self.dense = _better_dense(X)
+        self.single = self.dense and 1e-30 < self.errors.max() < 1e5
+
+    def left(self, rows: Matrix) -> Matrix:
+        return _dense(rows) if self.dense else rows
 
     def __call__(self, left: Matrix, right: Matrix, out: Array | None = None) -> Array:
         dense = not (sp.issparse(left) or sp.issparse(right))
@@ -88,41 +98,45 @@ class _Gaussian(Blocks):
 
     single = True
 
-    def __init__(self, gamma: float, X: Array) -> None:
-        self.centre, self.root = X.sum(axis=0) / len(X), math.sqrt(2 * gamma)
-        self.left = self.lift(X)
-        self.right = self.left.copy()
-        self.right[:, -2], self.right[:, -1] = 1.0, self.left[:, -2]
-        self.reach = -self.left[:, -2]  # γ‖x‖²
-        self.errors = _gaussian_errors(X.shape[1], self.reach)
+    def __init__(self, gamma: float, X: Matrix) -> None:
+        self.rows, self.root = X, math.sqrt(2 * gamma)
+        n, d = X.shape
+        self.centre, step = X.sum(axis=0) / n, 1 + 2**16 // d
+        bands = (_dense(X[i : i + step]) - self.centre for i in range(0, n, step))
+        self.reach = gamma * np.concatenate([squared_norms(band) for band in bands])
+        self.errors = _gaussian_errors(d, self.reach)
 
-    def lift(self, X: Matrix) -> Array:
-        rows = np.empty((X.shape[0], X.shape[1] + 2))
-        scaled = rows[:, :-2]
-        np.subtract(X.toarray() if sp.issparse(X) else X, self.centre, out=scaled)
-        scaled *= self.root
-        rows[:, -2], rows[:, -1] = -0.5 * squared_norms(scaled), 1.0
-        return rows
+    def left(self, rows: Matrix) -> Array:
+        return self._lifted(rows, -2, -1)
+
+    def right(self, rows: Matrix) -> Array:
+        return self._lifted(rows, -1, -2)
 
     def __call__(self, left: Matrix, right: Matrix, out: Array | None = None) -> Array:
         exponent = np.matmul(left, right.T, out=out)
         return np.exp(exponent, out=exponent)
+
+    def _lifted(self, rows: Matrix, norm: int, one: int) -> Array:
+        lifted = np.empty((rows.shape[0], rows.shape[1] + 2))
+        scaled = lifted[:, :-2]
+        np.subtract(_dense(rows), self.centre, out=scaled)
+        scaled *= self.root
+        lifted[:, norm], lifted[:, one] = -0.5 * squared_norms(scaled), 1.0
+        return lifted
 
 
 class _CarefulGaussian(Blocks):
     """RBF on sparse or widely spread rows: close pairs far from the centre are subtracted."""
 
     def __init__(self, gamma: float, X: Matrix) -> None:
-        self.gamma, self.left, self.right = gamma, X, X
+        self.gamma, self.rows = gamma, X
         self.centre = None if sp.issparse(X) else X.mean(axis=0)
         self.terms = 2 * _terms(X)
         reach = gamma * squared_norms(self._centred(X))
         self.errors = _gaussian_errors(self.terms, np.fmin(reach, _FAR))
 
-    def lift(self, X: Matrix) -> Matrix:
-        if self.centre is None:
-            return sp.csr_array(X)
-        return X.toarray() if sp.issparse(X) else X
+    def left(self, rows: Matrix) -> Matrix:
+        return sp.csr_array(rows) if self.centre is None else _dense(rows)
 
     def __call__(self, left: Matrix, right: Matrix, out: Array | None = None) -> Array:
         X, Z = self._centred(left), self._centred(right)
@@ -148,7 +162,7 @@ class _Combined(Blocks):
     """A sum or a product of two kernels."""
 
     def __init__(self, kernel: kernels.Sum | kernels.Product, X: Matrix) -> None:
-        self.left = self.right = X
+        self.rows = X
         self.adds = isinstance(kernel, kernels.Sum)
         self.parts = a, b = _raw(kernel.left, X), _raw(kernel.right, X)
         self.shared = a.shared and b.shared
@@ -159,7 +173,7 @@ class _Combined(Blocks):
             self.errors = a.errors * (size_b + b.errors) + size_a * (b.errors + EPS * size_b)
 
     def __call__(self, left: Matrix, right: Matrix, out: Array | None = None) -> Array:
-        a, b = (part(left, right) for part in self.parts)
+        a, b = (part(part.left(left), part.right(right)) for part in self.parts)
         return np.add(a, b, out=a) if self.adds else np.multiply(a, b, out=a)
 
 
@@ -167,9 +181,7 @@ def blocks_of(kernel: Kernel, X: Matrix) -> Blocks:
     """The fastest accurate way to evaluate `kernel` on the rows of X."""
     if isinstance(kernel, kernels.Precomputed):
         return _Stored(X)
-    if isinstance(kernel, kernels.RBF | kernels.Polynomial) and _better_dense(X):
-        X = X.toarray()
-    if isinstance(kernel, kernels.RBF) and not sp.issparse(X):
+    if isinstance(kernel, kernels.RBF) and _better_dense(X):
         with np.errstate(over="ignore", invalid="ignore"):
             fast = _Gaussian(kernel.gamma, X)
         # A few outliers spoil their own rows only.
@@ -192,7 +204,11 @@ def _raw(kernel: Kernel, X: Matrix) -> Blocks:
 def _better_dense(X: Matrix) -> bool:
     """BLAS is so much faster than a sparse product that it wins down to 1% of nonzeros."""
     cells = X.shape[0] * X.shape[1]
-    return sp.issparse(X) and (cells <= 2e5 or cells <= min(100 * X.nnz, 4e7) or cells <= 3 * X.nnz)
+    return not sp.issparse(X) or cells <= max(2e5, min(100 * X.nnz, 1e8), 3 * X.nnz)
+
+
+def _dense(X: Matrix) -> Array:
+    return X.toarray() if sp.issparse(X) else X
 
 
 def _terms(X: Matrix) -> int:

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from cvxmodels.data.arrays import Array, Matrix, frozen
 from cvxmodels.data.blocks import Blocks, blocks_of
@@ -53,7 +54,7 @@ class Gram:
     def block(self, rows: Array | slice, cols: Array | slice) -> Array:
         """K[rows][:, cols], as a new array."""
         blocks = self.blocks
-        left, right = blocks.left[rows], blocks.right[cols]
+        left, right = blocks.left(blocks.rows[rows]), blocks.right(blocks.rows[cols])
         if left.shape[0] * right.shape[0] <= 4 * TILE**2:
             return blocks(left, right)
         out = np.empty((left.shape[0], right.shape[0]))
@@ -66,8 +67,7 @@ class Gram:
         if isinstance(self.kernel, Linear | Precomputed):
             values = self.apply(self.X, coef)
             return values if rows is None else values[rows]
-        left = self.blocks.left
-        return self._expand(left if rows is None else left[rows], coef)
+        return self._expand(self.blocks.rows if rows is None else self.blocks.rows[rows], coef)
 
     def apply(self, X_new: Matrix, coef: Array) -> Array:
         """Σⱼ coefⱼ k(x, xⱼ) for each new row x."""
@@ -75,42 +75,47 @@ class Gram:
             return X_new @ coef
         if isinstance(self.kernel, Linear):
             return X_new @ (self.X.T @ coef)
-        return self._expand(self.blocks.lift(X_new), coef)
+        return self._expand(X_new, coef)
 
     def product_error(self, coef: Array) -> Array:
         """A bound on the rounding error of each entry of `product(coef)`."""
         size, errors = np.abs(coef), self.blocks.errors
-        terms = np.count_nonzero(size if size.ndim == 1 else size.any(axis=1))
-        if not isinstance(self.kernel, Linear | Precomputed):
-            terms = min(terms, TILE + terms // TILE)  # Each tile is summed first.
+        terms = self.sum_terms(int(np.count_nonzero(size if size.ndim == 1 else size.any(axis=1))))
         roots = np.sqrt(np.abs(self.diagonal))
         summing = np.multiply.outer((terms + 4) * (EPS / 2) * roots, roots @ size)
         return summing + np.minimum(np.multiply.outer(errors, size.sum(axis=0)), errors @ size)
 
-    def _expand(self, left: Matrix, coef: Array) -> Array:
-        used = np.flatnonzero(coef if coef.ndim == 1 else coef.any(axis=1))
-        right, coef = self.blocks.right[used], coef[used]
-        if 0 < len(used) <= TILE and 0 < left.shape[0] <= 2 * TILE:
-            return self.blocks(left, right) @ coef
+    def sum_terms(self, nonzeros: int) -> int:
+        """The longest chain of additions in a product with this many nonzero coefficients."""
+        if isinstance(self.kernel, Linear | Precomputed):
+            return nonzeros
+        return min(nonzeros, TILE + nonzeros // TILE)  # Each tile is summed first.
+
+    def _expand(self, rows: Matrix, coef: Array) -> Array:
+        blocks, used = self.blocks, np.flatnonzero(coef if coef.ndim == 1 else coef.any(axis=1))
+        columns, coef = blocks.rows[used], coef[used]
+        if 0 < len(used) <= TILE and 0 < rows.shape[0] <= 2 * TILE:
+            return blocks(blocks.left(rows), blocks.right(columns)) @ coef
         with Team() as team:
-            return expand(self.blocks, left, right, coef, team)
+            return expand(blocks, rows, columns, coef, team)
 
 
-def expand(blocks: Blocks, left: Matrix, right: Matrix, coef: Array, team: Team) -> Array:
-    """blocks(left, right) @ coef, a tile at a time."""
-    m, k = left.shape[0], right.shape[0]
+def expand(blocks: Blocks, rows: Matrix, columns: Matrix, coef: Array, team: Team) -> Array:
+    """The kernel between two sets of rows, times `coef`, a tile at a time."""
+    m, k = rows.shape[0], columns.shape[0]
     out = np.zeros((m, *coef.shape[1:]))
-    coef = coef.astype(left.dtype if blocks.single else float, copy=False)
-    tiles = [(right[j : j + TILE], coef[j : j + TILE]) for j in range(0, k, TILE)]
+    coef = coef.astype(float, copy=False)
+    tiles = [(blocks.right(columns[j : j + TILE]), coef[j : j + TILE]) for j in range(0, k, TILE)]
 
-    def add(rows: slice) -> None:
-        part, total = left[rows], out[rows]
-        buffer = np.empty(part.shape[0] * TILE, coef.dtype)
-        for columns, weights in tiles:
+    def add(band: slice) -> None:
+        left, total = blocks.left(rows[band]), out[band]
+        buffer = np.empty(len(total) * TILE)
+        for right, weights in tiles:
             tile = buffer[: len(total) * len(weights)].reshape(len(total), len(weights))
-            total += blocks(part, columns, tile) @ weights
+            total += blocks(left, right, tile) @ weights
 
-    height = TILE * 8 // coef.itemsize if isinstance(left, np.ndarray) else 8 * TILE
+    # Sparse products have a large fixed cost, so their tiles are taller.
+    height = 8 * TILE if tiles and sp.issparse(tiles[0][0]) else TILE
     team.share(add, m, height, m * k * blocks.shared)
     return out
 
