@@ -1,0 +1,1 @@
+"""Polynomials with exact coefficients, and problems made of them."""

@@ -1,0 +1,1 @@
+"""Solvers for the semidefinite programs of moment problems."""

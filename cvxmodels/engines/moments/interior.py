@@ -1,0 +1,146 @@
+"""A primal-dual interior-point method for moment problems.
+
+It is Mehrotra's predictor-corrector with Nesterov-Todd scaling, from an infeasible start. Its Gram
+matrices stay strictly definite while their equations are met to rounding, which is just what the
+proof of a bound needs.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxmodels.data.arrays import Array
+from cvxmodels.data.polynomials.sdp import Iterate, Sdp
+from cvxmodels.engines.moments.schur import Schur
+
+_MAX_STEPS = 90
+
+
+class _Direction(NamedTuple):
+    """Steps of the four unknowns, and of each batch of x and s in the scaled space."""
+
+    y: Array
+    q: Array
+    x: Array
+    s: Array
+    scaled: list[Array]
+
+
+def interior_point(sdp: Sdp) -> Iterator[Iterate]:
+    """Every iterate, until there is no more progress."""
+    method = _Method(sdp)
+    best, stalls = np.inf, 0
+    for _ in range(_MAX_STEPS):
+        try:
+            length = method.step()
+        except np.linalg.LinAlgError:
+            return
+        now = method.iterate()
+        merit = max(method.x @ method.s, now.primal_error, now.dual_error)
+        if not np.isfinite(merit):
+            return
+        yield now
+        stalls = 0 if merit < 0.9 * best or (length > 0.1 and best > 1e-4) else stalls + 1
+        best = min(best, merit)
+        if stalls >= 6 or merit < 1e-15 or max(abs(now.primal), abs(now.dual)) > 1e13:
+            return
+
+
+class _Method:
+    def __init__(self, sdp: Sdp) -> None:
+        self.sdp, self.entries = sdp, [batch.entries for batch in sdp.batches]
+        self.F = sp.csr_array(sp.vstack([sp.csr_array(sdp.d[None]), sdp.E]))
+        self.schur = Schur(sdp, self.F)
+        self.A, self.At, self.Ft = sdp.A, sdp.A.T.tocsr(), self.F.T.tocsr()
+        if np.prod(sdp.A.shape) < 30_000:
+            self.A, self.At, self.F, self.Ft = (
+                M.toarray() for M in (self.A, self.At, self.F, self.Ft)
+            )
+        self.e = np.eye(1, self.F.shape[0])[0]
+        self.y, self.q = np.zeros(len(sdp.c)), np.zeros(len(self.e))
+        self.x, self.s = 10 * sdp.identity, 10 * sdp.identity
+        self._measure()
+
+    def _measure(self) -> None:
+        self.unmatched = self.sdp.c - self.At @ self.x - self.Ft @ self.q
+        self.slack = self.A @ self.y - self.s
+        self.unmet = self.e - self.F @ self.y
+
+    def iterate(self) -> Iterate:
+        error = max(abs(self.slack).max(), abs(self.unmet).max())
+        values = float(self.sdp.c @ self.y), float(self.q[0])
+        return Iterate(self.y, self.x, self.q[1:], *values, error, abs(self.unmatched).max())
+
+    def step(self) -> float:
+        # G takes x and s to one diagonal matrix: Gᵀ s G = G⁻¹ x G⁻ᵀ = diag(λ).
+        self.G, spectra = [], []
+        for entries in self.entries:
+            L = np.linalg.cholesky(self.x[entries])
+            values, vectors = np.linalg.eigh(L.mT @ self.s[entries] @ L)
+            if not values.min() > 0:
+                raise np.linalg.LinAlgError
+            spectra.append(np.sqrt(values))
+            self.G.append(L @ vectors / np.sqrt(spectra[-1])[:, None])
+        solve = self.schur.factor([G @ G.mT for G in self.G], 1e-15)
+        centres = [lam[:, :, None] * np.eye(lam.shape[1]) for lam in spectra]
+        affine = self._direction(solve, [-centre for centre in centres], 0)
+        a, b = _lengths(spectra, affine, 1.0)
+        gap = self.x @ self.s
+        ratio = max((self.x + a * affine.x) @ (self.s + b * affine.s), 0) / gap
+        target = min(1, ratio ** max(1, 3 * min(a, b) ** 2)) * gap / self.sdp.sizes.sum()
+        aims = []
+        for lam, centre, (dx, ds) in zip(spectra, centres, affine.scaled, strict=True):
+            second = dx @ ds
+            rest = 2 * (target * np.eye(lam.shape[1]) - centre**2) - second - second.mT
+            aims.append(rest / (lam[:, :, None] + lam[:, None]))
+        d = self._direction(solve, aims, 4)
+        a, b = _lengths(spectra, d, 0.9 + 0.08 * min(a, b))
+        self.x, self.q = self.x + a * d.x, self.q + a * d.q
+        self.s, self.y = self.s + b * d.s, self.y + b * d.y
+        self._measure()
+        return min(a, b)
+
+    def _direction(
+        self, solve: Callable[[Array], Array], aims: list[Array], more: int
+    ) -> _Direction:
+        """Solve dx + ds = aims in the scaled space, refining on the equations themselves."""
+        m = len(self.y)
+        d = self._moved(np.zeros(m), np.zeros(len(self.q)), self.slack, aims)
+        size = np.inf
+        for done in range(more + 2):
+            errors = np.append(
+                self.At @ d.x + self.Ft @ d.q - self.unmatched, self.unmet - self.F @ d.y
+            )
+            previous, size = size, abs(errors).max()
+            if done > more or (done and size < 1e-15) or (done > 1 and size > previous / 2):
+                break
+            z = solve(errors)
+            change = self._moved(z[:m], -z[m:], self.A @ z[:m], None)
+            scaled = [a + b for a, b in zip(d.scaled, change.scaled, strict=True)]
+            d = _Direction(*(a + b for a, b in zip(d[:4], change[:4], strict=True)), scaled)
+        return d
+
+    def _moved(self, dy: Array, dq: Array, ds: Array, aims: list[Array] | None) -> _Direction:
+        dx, scaled = np.empty_like(ds), []
+        for k, (entries, G) in enumerate(zip(self.entries, self.G, strict=True)):
+            pair = np.empty((2, *G.shape))
+            pair[1] = G.mT @ ds[entries] @ G
+            pair[0] = -pair[1] if aims is None else aims[k] - pair[1]
+            lifted = G @ pair[0] @ G.mT
+            dx[entries] = (lifted + lifted.mT) / 2
+            scaled.append(pair)
+        return _Direction(dy, dq, dx, ds, scaled)
+
+
+def _lengths(spectra: list[Array], d: _Direction, fraction: float) -> tuple[float, float]:
+    """The steps for x and for s that go a `fraction` of the way to the boundary, up to 1."""
+    least = np.full(2, -1e-9)
+    for lam, pair in zip(spectra, d.scaled, strict=True):
+        relative = pair / np.sqrt(lam[:, :, None] * lam[:, None])
+        least = np.minimum(least, np.linalg.eigvalsh(relative).min(axis=(1, 2)))
+    a, b = np.minimum(1, -fraction / least).tolist()
+    return a, b

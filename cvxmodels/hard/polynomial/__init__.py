@@ -1,0 +1,1 @@
+"""Polynomial minimization: local search below, a ladder of relaxations above."""

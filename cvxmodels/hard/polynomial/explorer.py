@@ -1,0 +1,175 @@
+"""The upper end of the interval: the best feasible points found so far."""
+
+from __future__ import annotations
+
+import dataclasses
+import itertools
+from functools import cached_property
+
+import numpy as np
+
+from cvxmodels.core.certificate import Point
+from cvxmodels.core.job import Job
+from cvxmodels.data.arrays import Array
+from cvxmodels.data.polynomials import monomials as mono
+from cvxmodels.data.polynomials.box import implied_box
+from cvxmodels.data.polynomials.frame import Frame, balanced, normalized, on_grid, power_of_two
+from cvxmodels.data.polynomials.program import Program
+from cvxmodels.hard.polynomial import local, points
+from cvxmodels.hard.polynomial.landscape import Landscape
+from cvxmodels.hard.polynomial.points import Judged, Settler
+from cvxmodels.hard.polynomial.rays import find_curve
+from cvxmodels.models.polynomial.atoms import samples
+from cvxmodels.models.polynomial.solution import RelaxationSolution
+from cvxmodels.models.polynomial.sparsity import sign_symmetries
+
+MAX_MINIMIZERS = 1024
+_ENUMERATED = 12  # two-valued variables up to which every point is tried
+
+
+class Explorer:
+    """`best` is the lowest feasible point, and `rested` are local minimizers about as low."""
+
+    def __init__(self, program: Program, frame: Frame, job: Job) -> None:
+        self.program, self.job = program, job
+        self.rng = np.random.default_rng(job.seed)
+        self.best: Judged | None = None
+        self.rested: list[Judged] = []
+        self.runaways = np.zeros((0, program.n))
+        self.look_from(frame)
+
+    def look_from(self, frame: Frame) -> None:
+        framed = frame.apply(self.program)
+        self.frame, self.inner = frame, normalized(framed)[0]
+        self.land = Landscape(self.inner)
+        self.settler = Settler(self.program, frame, [g.unit for g in framed.constraints], self.land)
+
+    @cached_property
+    def boxed(self) -> bool:
+        return bool(np.isfinite(implied_box(self.program)).all())
+
+    def affordable(self, most: int) -> int:
+        """A number of starts that costs a small share of a relaxation."""
+        return int(np.clip(60_000 / self.land.work, 2, most))
+
+    def from_scratch(self, most: int = 16) -> None:
+        n = self.program.n
+        if self.land.signs.all() and n <= _ENUMERATED:
+            starts = np.array(list(itertools.product((-1.0, 1.0), repeat=n)))
+        else:
+            count = self.affordable(most)
+            sizes = np.resize([1.0, 0.5, 1.0, 0.5 if self.boxed else 3.0], count)[:, None]
+            starts = self.rng.uniform(-1, 1, (count, n)) * sizes
+            starts[0] *= 1e-3
+        self.descend(starts, 30.0, 60)
+
+    def from_moments(self, solution: RelaxationSolution) -> None:
+        model, y = solution.problem, solution.certificate.primal.get("moments")
+        if solution.flat:
+            x = solution.points
+        elif y is not None:
+            count = self.affordable(512 if self.land.signs.any() else 32)
+            x = model.frame.outward(samples(model.layout, y, count, self.rng))
+        else:
+            return
+        self.descend(self.frame.inward(x), 1e3, 100)
+
+    def descend(self, starts: Array, penalty: float, steps: int) -> None:
+        starts = starts[np.isfinite(starts).all(axis=1)]
+        if not len(starts):
+            return
+        ends = local.descend(self.land, starts, penalty, steps, self.job.expired)
+        far = abs(ends.points).max(axis=1) >= 1e3
+        self.runaways = np.vstack([ends.points[far & np.isfinite(ends.values)], self.runaways])
+        usable = np.flatnonzero((ends.violations < 1e-4) & np.isfinite(ends.values))
+        order = usable[np.lexsort((ends.values[usable], ends.violations[usable] > 1e-9))]
+        seen = self.frame.inward(np.array([p.x for p in self.rested]).reshape(-1, self.program.n))
+        level, failures = np.inf, 0
+        for k in order:
+            u, value = ends.points[k], ends.values[k]
+            if failures > 4 or (self.best and self.job.expired()):
+                break
+            if value > level and (ends.violations[k] <= 1e-9 or value > level + 1e-3):
+                continue
+            if level < np.inf and not ends.rested[k] and value > level - 2e-7 * (1 + abs(level)):
+                continue
+            if not self._among(u, value, seen):
+                if (found := self.settler.settle(u)) is None:
+                    failures += 1
+                    continue
+                self.offer(found, bool(ends.rested[k]))
+                seen = np.vstack([seen, u]) if ends.rested[k] else seen
+            level = min(level, value + 1e-7 * (1 + abs(value)))
+
+    def _among(self, u: Array, value: float, seen: Array) -> bool:
+        """Whether u is a point already kept, or lies with one at the flat bottom of a well."""
+        distances = abs(seen - u).max(axis=1)
+        if not len(seen) or distances.min() > 0.03:
+            return False
+        other = seen[distances.argmin()]
+        ends = self.land.values(np.column_stack([other, (other + u) / 2]))[0]
+        noise = 1e-14 * (self.land.sizes @ abs(mono.values(self.land.table, u)))[0]
+        level = distances.min() < 1e-6 or ends[1] <= max(ends[0], value) + noise
+        return bool(level and (value >= ends[0] - 1e-10 or distances.min() < 1e-8))
+
+    def offer(self, found: Judged, rested: bool = False) -> None:
+        self.best = points.best_of(self.program, [self.best, found]) if self.best else found
+        if rested and len(self.rested) < 4 * MAX_MINIMIZERS:
+            self.rested.append(found)
+
+    def primal(self) -> Point:
+        """The best point, and the distinct local minimizers with their mirror images."""
+        if self.best is None:
+            return {}
+        flips, n = sign_symmetries(self.inner), self.program.n
+        kept = sorted(self.rested, key=lambda p: p.value)
+        if len(kept) > 1 or flips.any():
+            size = points.local_size(self.program, self.frame, self.best.x)
+            kept = points.ties(self.program, kept, self.best, size)
+        most = int(np.clip(2e6 / self.land.work, 16, MAX_MINIMIZERS))
+        rows, seen = [], np.zeros((0, n))
+        queue: list[tuple[Array, Judged | None]] = [(self.frame.inward(p.x), p) for p in kept]
+        for u, point in queue:
+            if len(rows) >= most or (rows and self.job.expired()):
+                break
+            if self._among(u, self.land.values(u)[0], seen):
+                continue
+            if point := point or self.settler.settle(u):
+                rows.append(point.x)
+                seen = np.vstack([seen, u])
+                for bit in range(int(flips.max()).bit_length()):
+                    queue.append((np.where(flips[1:] >> bit & 1, -u, u), None))
+        found = np.array(rows).reshape(-1, n)
+        return {"x": self.best.x, "minimizers": found[np.lexsort(np.round(seen, 6).T[::-1])]}
+
+    def curve(self) -> Point | None:
+        """A proof that the problem is unbounded, if a simple one can be found."""
+        if self.boxed:
+            return None
+        known = np.array([p.x for p in self.rested[:4] + ([self.best] if self.best else [])])
+        known = known.reshape(-1, self.program.n)
+        arguments = (known, self.runaways, self.rng, self.job.expired)
+        return find_curve(self.program, self.frame, self.land, *arguments)
+
+    def closer_frame(self) -> Frame | None:
+        """A frame around the best minimizers, in which the objective's higher terms balance."""
+        frame, fixed = self.frame, self.land.signs
+        if not self.rested or fixed.all():
+            return None
+        best = min(self.rested, key=lambda p: p.value)
+        size = points.local_size(self.program, frame, best.x)
+        u = frame.inward(
+            np.array([p.x for p in points.ties(self.program, self.rested, best, size)])
+        )
+        middle, spread = np.where(fixed, 0, u.max(0) / 2 + u.min(0) / 2), np.ptp(u, axis=0) / 2
+        alone = dataclasses.replace(self.inner, inequalities=(), equalities=())
+        f = Frame(on_grid(middle, 2.0**-40), np.ones(len(middle))).apply(alone).objective
+        curved = dataclasses.replace(alone, objective=f.only(mono.degrees(f.monomials) > 1))
+        scale = np.minimum(balanced(curved), np.maximum(1, abs(middle)))
+        # Terms that nearly cancel at a flat minimum would shrink the frame to nothing.
+        least = np.minimum(1, np.maximum(abs(frame.inward(0 * best.x) - middle), 2.0**-20) / 2**20)
+        scale = np.where(fixed, 1, power_of_two(np.maximum(np.maximum(scale, spread), least)))
+        centre = frame.outward(on_grid(middle, scale / 256))
+        if np.array_equal(centre, frame.centre) and (scale == 1).all():
+            return None
+        return Frame(centre, scale * frame.scale, frame.axes)

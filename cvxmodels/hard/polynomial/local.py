@@ -1,0 +1,170 @@
+"""Local minimization from many starts: Newton's method on an augmented Lagrangian."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxmodels.data.arrays import Array
+from cvxmodels.data.polynomials import monomials as mono
+from cvxmodels.data.rounding import EPS
+from cvxmodels.hard.polynomial.landscape import Landscape
+
+FAR = 1e6  # in the frame: a point beyond this has run away
+_DENSE = 150  # variables
+_LENGTHS = (np.array([1, 2.5]), np.array([0.5, 0.2, 0.05, 0.005, 1e-4]))
+
+
+class Descents(NamedTuple):
+    """Where each start ended (a row each), and whether it came to rest there."""
+
+    points: Array
+    values: Array
+    violations: Array
+    rested: Array
+
+
+def descend(
+    land: Landscape, starts: Array, penalty: float, steps: int, expired: Callable[[], bool]
+) -> Descents:
+    u = starts.T.copy()
+    if land.signs.any():
+        u = _flipped(land, u, expired)
+    count = u.shape[1]
+    lam, rho = np.zeros((land.count - 1, count)), np.full(count, penalty)
+    rested, moving = np.full(count, land.signs.all()), np.full(count, not land.signs.all())
+    last_miss = np.full(count, np.inf)
+    for _ in range(steps):
+        live = np.flatnonzero(moving)
+        if not len(live) or expired():
+            break
+        u[:, live], length, still = _step(land, u[:, live], lam[:, live], rho[live])
+        constraints = land.values(u[:, live])[1:]
+        pull = _pull(land, constraints, lam[:, live], rho[live])
+        miss = abs(pull - lam[:, live]).max(axis=0, initial=0) / rho[live]
+        update = still | (length < np.minimum(1e-2, 3 * miss))
+        lam[:, live[update]] = pull[:, update]
+        stiffen = np.where(update, (miss > 0.03 * last_miss[live]) & (miss > 1e-12), miss > 10)
+        last_miss[live[update]] = miss[update]
+        rested[live] = still & (length < 1e-3) & (miss < 1e-11)
+        stuck = still & ((miss < 1e-11) | (rho[live] > 1e10))
+        rho[live[stiffen & (rho[live] <= 1e10)]] *= 10
+        moving[live] = ~stuck & (abs(u[:, live]).max(axis=0) < FAR)
+    values = land.values(u)
+    return Descents(u.T, values[0], abs(land.shortfall(values[1:])).max(axis=0, initial=0), rested)
+
+
+def _pull(land: Landscape, constraints: Array, lam: Array, rho: Array) -> Array:
+    """The multipliers that the penalty implies."""
+    pull = lam - rho * constraints
+    return np.where(land.one_sided, np.maximum(pull, 0), pull)
+
+
+def _merit(land: Landscape, values: Array, lam: Array, rho: Array) -> Array:
+    c = np.where(land.one_sided, np.minimum(values[1:], lam / rho), values[1:])
+    return values[0] + (c * (rho / 2 * c - lam)).sum(axis=0)
+
+
+def _step(land: Landscape, u: Array, lam: Array, rho: Array) -> tuple[Array, Array, Array]:
+    """The new points, the relative length of each Newton step, and which can improve no more."""
+    powers = mono.values(land.table, u)
+    values = land.levels @ powers
+    pull = _pull(land, values[1:], lam, rho)
+    weights = np.vstack([np.ones_like(rho), -pull])
+    stiffness = np.vstack([0 * rho, rho * (~land.one_sided | (pull > 0))])
+    curvatures = (land.curvatures @ powers) * weights[land.curvature_keys[:, 0]]
+    newton = _dense_newton if land.n <= _DENSE else _sparse_newton
+    step, gain = newton(land, land.slopes @ powers, curvatures, weights, stiffness)
+    size = 1 + abs(u).max(axis=0)
+    length = abs(step).max(axis=0) / size
+    step /= np.maximum(1, length)
+    noise = 4 * EPS * (abs(weights) * (land.sizes @ abs(powers))).sum(axis=0)
+    merit, chosen = _merit(land, values, lam, rho), np.zeros(len(rho))
+    # Below the noise the merit cannot judge a step, and Newton's is taken on trust.
+    still = (gain <= noise) | (length < 1e-11)
+    chosen[still & (length < 1e-3)] = 1
+    for lengths in _LENGTHS:
+        open_ = np.flatnonzero((chosen == 0) & ~still)
+        if len(open_):
+            each = np.repeat(open_, len(lengths))
+            trials = land.values(u[:, each] + step[:, each] * np.tile(lengths, len(open_)))
+            merits = _merit(land, trials, lam[:, each], rho[each]).reshape(len(open_), -1)
+            merits[np.isnan(merits)] = np.inf
+            better = merits.min(axis=1) < merit[open_]
+            chosen[open_[better]] = lengths[merits.argmin(axis=1)[better]]
+    return u + chosen * step, length, still | (chosen == 0)
+
+
+def _dense_newton(
+    land: Landscape, slopes: Array, curvatures: Array, weights: Array, stiffness: Array
+) -> tuple[Array, Array]:
+    """Steps that go downhill at saddles too, since eigenvalues are taken by their size."""
+    n, free = land.n, ~land.signs
+    J = land.jacobians(slopes) * free
+    gradient = (weights.T[:, None] @ J).mT
+    H = J.mT @ (stiffness.T[:, :, None] * J)
+    np.add.at(H.transpose(1, 2, 0), tuple(land.curvature_keys[:, 1:].T), curvatures)
+    H *= np.outer(free, free)
+    broken = ~(np.isfinite(H).all(axis=(1, 2)) & np.isfinite(gradient).all(axis=(1, 2)))
+    H[broken], gradient[broken] = np.eye(n), 0
+    values, vectors = np.linalg.eigh(H)
+    along = (vectors.mT @ gradient)[:, :, 0]
+    floor = 1e-15 * abs(values).max(axis=1, keepdims=True) + 1e-100
+    moves = -along / np.maximum(abs(values), np.maximum(floor, 1e-3 * abs(along)))
+    return (vectors @ moves[:, :, None])[:, :, 0].T * free[:, None], -(along * moves).sum(axis=1)
+
+
+def _sparse_newton(
+    land: Landscape, slopes: Array, curvatures: Array, weights: Array, stiffness: Array
+) -> tuple[Array, Array]:
+    """Steps from a Hessian that is shifted until its pivots are positive."""
+    from scipy.sparse.linalg import splu
+
+    free = np.flatnonzero(~land.signs)
+    steps, gains = np.zeros((land.n, slopes.shape[1])), np.zeros(slopes.shape[1])
+    for k in range(len(gains)):
+        J = land.jacobian(slopes[:, k])
+        H = sp.csr_array((curvatures[:, k], tuple(land.curvature_keys[:, 1:].T)), (land.n,) * 2)
+        H = (H + J.T @ (J * stiffness[:, k, None]))[free][:, free]
+        gradient = (weights[:, k] @ J)[free]
+        for shift in (1e-12, 1e-6, 1e-4, 1e-3, 1e-2, 0.1, 1, 10, 1e2, 1e4, 1e8):
+            shifted = sp.csc_array(H + shift * sp.eye_array(len(free)))
+            try:
+                lu = splu(shifted, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+            except RuntimeError:
+                continue
+            if (lu.U.diagonal() > 0).all():
+                steps[free, k] = -lu.solve(gradient)
+                gains[k] = -gradient @ steps[free, k]
+                break
+    return steps, gains
+
+
+def _flipped(land: Landscape, u: Array, expired: Callable[[], bool]) -> Array:
+    """±1 variables rounded, then flipped one at a time while that helps.
+
+    Every polynomial is linear in such a variable, so its slope gives the change exactly.
+    """
+    u[land.signs] = np.where(u[land.signs] < 0, -1, 1)
+    if not land.signs.all():
+        return u  # with continuous variables still to move, a violation now says little
+    owner, variable = land.slope_keys.T
+    highest = np.append(np.inf, np.where(land.one_sided[:, 0], 0, np.inf))[owner, None]
+
+    def cost(values: Array) -> Array:
+        return np.where(owner[:, None] == 0, values, 1e3 * abs(np.minimum(values, highest)))
+
+    for _ in range(2 * land.n):
+        powers = mono.values(land.table, u)
+        before = (land.levels @ powers)[owner]
+        changes = np.zeros_like(u)
+        np.add.at(changes, variable, cost(before - 2 * u[variable] * (land.slopes @ powers)))
+        np.subtract.at(changes, variable, cost(before))
+        helped = np.flatnonzero(changes.min(axis=0) < -1e-12)
+        if not len(helped) or expired():
+            break
+        u[changes.argmin(axis=0)[helped], helped] *= -1
+    return u

@@ -1,0 +1,40 @@
+"""A relaxation's dual point together with the options that rebuild the relaxation."""
+
+from __future__ import annotations
+
+from cvxmodels.core.certificate import Point
+from cvxmodels.data.polynomials.frame import Frame
+from cvxmodels.data.polynomials.program import Program
+from cvxmodels.errors import InvalidInput
+from cvxmodels.models.polynomial import checks
+from cvxmodels.models.polynomial.choices import SPARSITIES
+from cvxmodels.models.polynomial.relaxation import LasserreRelaxation
+
+_NUMBERS = ("order", "denominator", "steps")
+SHAPES = {
+    **dict.fromkeys((*_NUMBERS, "sparsity", "bound"), ()),
+    **dict.fromkeys(("gram", "faces", "multipliers", "centre", "scale", "axes")),
+}
+
+
+def packed(model: LasserreRelaxation, dual: Point) -> Point:
+    frame = model.frame
+    options = {name: float(getattr(model, name)) for name in _NUMBERS}
+    options["sparsity"] = float(SPARSITIES.index(model.sparsity))
+    axes = {} if frame.axes is None else {"axes": frame.axes}
+    return {**dual, **options, "centre": frame.centre, "scale": frame.scale, **axes}
+
+
+def unpacked(program: Program, dual: Point) -> LasserreRelaxation | None:
+    """The relaxation that a dual point belongs to, or None if it fits none."""
+    try:
+        model = LasserreRelaxation(
+            program,
+            sparsity=dict(enumerate(SPARSITIES))[dual["sparsity"]],
+            frame=Frame(dual["centre"], dual["scale"], dual.get("axes")),
+            **{name: dual[name] for name in _NUMBERS},
+        )
+        checks.valid_answer(model, {}, dual)
+        return model if len(dual["multipliers"]) == model.layout.sdp.E.shape[0] else None
+    except (InvalidInput, KeyError, TypeError):
+        return None

@@ -1,0 +1,1 @@
+"""Lasserre's relaxations and the proof of their bounds."""

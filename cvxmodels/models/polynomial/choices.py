@@ -1,0 +1,108 @@
+"""The options of a relaxation: checked, chosen where they were left open, and sized."""
+
+from __future__ import annotations
+
+import math
+from fractions import Fraction
+from typing import Any
+
+import numpy as np
+
+from cvxmodels.data.arrays import array, integer, vector
+from cvxmodels.data.polynomials.axes import invertible
+from cvxmodels.data.polynomials.frame import Frame
+from cvxmodels.data.polynomials.program import Program
+from cvxmodels.errors import InvalidInput, TooLarge
+from cvxmodels.machine import require_memory
+from cvxmodels.models.polynomial.bases import basis_size, homes
+from cvxmodels.models.polynomial.sparsity import variable_cliques
+
+SPARSITIES = ("dense", "correlative", "term")
+MAX_ORDER = 200
+_SMALL = 100  # rows of a moment matrix that is not worth splitting
+
+
+def valid_order(program: Program, order: Any) -> int:
+    least = program.least_order
+    order = least if order is None else integer("order", order, least=0)
+    if order < least:
+        raise InvalidInput(
+            f"order {order} is too low for these degrees. The least order is {least}."
+        )
+    return order
+
+
+def valid_frame(frame: Any, n: int) -> Frame:
+    """A bound in a frame is a bound on the problem only if the frame reaches every point."""
+    if not isinstance(frame, Frame):
+        raise InvalidInput("frame must be a Frame. Leave it unset to have one chosen.")
+    centre, scale = vector("centre", frame.centre, n), vector("scale", frame.scale, n)
+    axes = None if frame.axes is None else array("axes", frame.axes)
+    if not scale.all() or (axes is not None and not (axes.shape == (n, n) and invertible(axes))):
+        raise InvalidInput("frame cannot be inverted. Leave it unset to have one chosen.")
+    return Frame(centre, scale, axes)
+
+
+def within_floats(framed: tuple[Program, Fraction, Fraction]) -> tuple[Program, Fraction, Fraction]:
+    _, offset, unit = framed
+    if not (Fraction(1e-300) < unit < 1e300 and abs(offset) < 1e300):
+        raise InvalidInput("objective has values beyond the range of floats. Change its units.")
+    return framed
+
+
+def resolve(
+    program: Program, order: int, sparsity: Any, steps: Any, denominator: int = 0
+) -> tuple[str, int, list[list[int]]]:
+    """The sparsity, its steps and the cliques. What would not fit in memory is refused."""
+    name = sparsity.lower() if isinstance(sparsity, str) else None
+    if name not in ("auto", *SPARSITIES):
+        raise InvalidInput(
+            f"sparsity must be 'auto', 'dense', 'correlative' or 'term', but it is {sparsity!r}."
+        )
+    cliques = [list(range(1, program.n + 1))]
+    if order > MAX_ORDER:
+        raise TooLarge(
+            f"order {order:,} needs a moment matrix of at least {order + 1:,} rows. "
+            f"Use an order up to {MAX_ORDER}."
+        )
+    if name == "auto" and max(sizes(program, order, cliques)) <= _SMALL and program.n <= 8:
+        name = "dense"
+    # A denominator joins all the variables.
+    if name != "dense" and not denominator:
+        cliques = variable_cliques(program)
+    rows = sizes(program, order, cliques)
+    if name == "auto":
+        name = "term" if few_terms(program, rows) else SPARSITIES[len(cliques) > 1]
+    steps = (2 if sum(rows) < 2000 else 1) if steps is None else integer("steps", steps)
+    require_memory(
+        min(entries(program, order, cliques) * (150 + 40 * order), 10**300),
+        f"The relaxation of order {order}, with a moment matrix of {_count(max(rows))} rows,",
+        "Use a lower order, or constraints and terms that join fewer variables.",
+    )
+    return str(name), min(steps, 10), cliques
+
+
+def sizes(program: Program, order: int, cliques: list[list[int]]) -> list[int]:
+    """The rows of each clique's moment matrix, before any reduction but that of ±1 variables."""
+    return [basis_size(clique, order, program.signs) for clique in cliques]
+
+
+def few_terms(program: Program, rows: list[int]) -> bool:
+    """Whether large blocks are mostly empty, so that term sparsity pays."""
+    terms = sum(map(len, program.polynomials))
+    return max(rows) > _SMALL and 50 * terms < sum(s * s for s in rows)
+
+
+def entries(program: Program, order: int, cliques: list[list[int]]) -> int:
+    """The nonzeros of the maps, before reductions."""
+    count, signs = sum(s * s for s in sizes(program, order, cliques)), program.signs
+    for g, groups in zip(program.inequalities, homes(program.inequalities, cliques), strict=True):
+        count += len(g) * basis_size(cliques[groups[0]], order - (g.degree + 1) // 2, signs) ** 2
+    for h, groups in zip(program.equalities, homes(program.equalities, cliques), strict=True):
+        if len(h.variables) > 1 or not np.any(signs[h.variables]):
+            count += len(h) * basis_size(cliques[groups[0]], 2 * order - h.degree, signs)
+    return count
+
+
+def _count(number: int) -> str:
+    return f"{number:,}" if number < 10**15 else f"about 1e{math.log10(number):.0f}"
