@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from cvxmodels.core.certificate import Candidate, relative_gap
+from cvxmodels.core.certificate import Candidate, Point, relative_gap
 from cvxmodels.core.job import Job
 from cvxmodels.data import triangles as inequalities
 from cvxmodels.data.arrays import Array
@@ -19,6 +19,7 @@ from cvxmodels.models.maxcut.triangle_relaxation import TriangleRelaxation
 
 UNCOMPILED_NODES = 120  # up to here, NumPy is done before Numba has loaded
 _INTERIOR_NODES = 2000
+_PATIENCE = 150  # rounds of cutting planes in which the gap must fall by a fifth
 
 
 def routes(model: GoemansWilliamson) -> Iterable[Route]:
@@ -32,7 +33,7 @@ def routes(model: GoemansWilliamson) -> Iterable[Route]:
 
 
 def _interior(model: GoemansWilliamson, job: Job) -> Iterator[Candidate]:
-    graph, unit = model.graph, model.graph.unit
+    graph, unit = model.graph, model.unit
     if not graph.scale:
         yield Candidate({}, {})
         return
@@ -48,49 +49,45 @@ def _interior(model: GoemansWilliamson, job: Job) -> Iterator[Candidate]:
 
 
 def _low_rank(model: GoemansWilliamson, job: Job) -> Iterator[Candidate]:
-    graph, unit = model.graph, model.graph.unit
-    if not graph.scale or job.expired():
+    """Sweep until the estimated deficit is small, then offer u raised by what `tol` allows."""
+    graph, unit = model.graph, model.unit
+    if not graph.scale or job.remaining() <= 3e-7 * (graph.n + graph.m):
         yield Candidate({}, {"u": model.dominant.u})
-        return
+        if not graph.scale or job.expired():
+            return
     from cvxmodels.engines.maxcut.low_rank import LowRank
 
     engine = LowRank(model.cost, job.tol, job.seed, _start(job, graph.n))
-    proof_seconds = model.proof_seconds
     # Under a time limit, the sweeps pause early enough for one proof.
-    reserve = 2 * proof_seconds if job.remaining() > 2.5 * proof_seconds else 0.0
-    most_sweeps = 10_000 if graph.n <= 600 else 100_000
-    caution, rank_checked_at, probe = 0.7, 30, min(300, int(5 / max(job.tol, 2e-3) ** 0.5))
-    while True:
-        engine.advance(lambda: job.remaining() <= reserve)  # noqa: B023
-        V, u, deficit, crowded = engine.estimate()
+    proof = model.proof_seconds
+    reserve = 2 * proof if job.remaining() > 2.5 * proof else 0.0
+    most_sweeps = 20_000 if graph.n <= 600 else 100_000
+    gaps: list[float] = []  # of the candidates that failed
+
+    def paused() -> bool:
+        return job.remaining() <= reserve
+
+    while len(gaps) < 10 or gaps[-1] < 0.9 * gaps[-9]:
+        engine.advance(paused)
+        V, u, deficit = engine.estimate()
         value = u.sum()
-        allowed = 0.9 * job.tol * (value if value > 0 else graph.scale / unit) / graph.n
+        share = 0.6 if gaps else 0.9
+        allowed = share * job.tol * (value if value > 0 else graph.scale / unit) / graph.n
         job.report(value * unit, (value + graph.n * deficit) * unit)
-        in_time = job.remaining() > proof_seconds / 2 or proof_seconds < 0.02
-        if job.remaining() <= reserve or engine.sweeps > most_sweeps:
+        in_time = job.remaining() > proof / 2 or proof < 0.02
+        if paused() or engine.sweeps > most_sweeps:
             if in_time:
-                shift = 2 * max(deficit, engine.outside_deficit(u, 60), allowed / 2)
+                shift = 2 * max(deficit, engine.outside_deficit(u), allowed / 2)
                 yield Candidate({"V": V}, {"u": (u + shift) * unit})
-            elif job.latest is None:
+            elif job.latest is None or job.latest.lower == 0:
                 yield Candidate({"V": V}, {"u": model.dominant.u})
             if job.expired() or engine.sweeps > most_sweeps:
                 return
             reserve = 0.0
-            continue
-        ready = deficit <= caution * allowed
-        if crowded and (ready or engine.sweeps >= 2 * rank_checked_at):
-            rank_checked_at = engine.sweeps
-            outside = engine.outside_deficit(u, probe)
-            if outside > max(3 * deficit, allowed):
-                engine.grow()
-            ready = ready and outside <= caution * allowed
-        if ready and in_time:
-            yield Candidate({"V": V}, {"u": (u + allowed) * unit})
-            caution /= 2
-            if caution < 1e-3:
-                return
-            if crowded:
-                engine.grow()
+        elif engine.settled(u, deficit, allowed) and in_time:
+            yield Candidate({"V": V}, {"u": engine.raised(u, allowed) * unit})
+            engine.doubt += 1
+            gaps.append(job.latest.gap if job.latest else np.inf)
 
 
 def _start(job: Job, n: int) -> Array | None:
@@ -99,39 +96,38 @@ def _start(job: Job, n: int) -> Array | None:
 
 
 def _cutting_planes(model: TriangleRelaxation, job: Job) -> Iterator[Candidate]:
-    graph, unit, n = model.graph, model.graph.unit, model.graph.n
+    graph, unit, n = model.graph, model.unit, model.graph.n
     if not graph.scale or job.expired():
         yield Candidate({}, {"u": model.dominant.u})
         return
     C = model.cost.toarray()
     with single_blas_thread():
         engine = CuttingPlanes(C, inequalities.NONE, np.zeros(0))
-    best_lower, best_upper, primal, dual = 0.0, np.inf, {}, {}
-    for count in range(1, 1000):
+    lower, upper = 0.0, model.dominant.upper
+    primal: Point = {}
+    dual: Point = {"u": model.dominant.u}
+    noise, gaps = 1e-14 * n * model.eased.magnitude, []
+    while True:
         with single_blas_thread():
             engine.round(40, job.expired)
             deficit = -np.linalg.eigvalsh(np.diag(engine.u) - engine.lagrangian())[0]
-            cut = np.where(engine.V[:, -1:].sum(axis=1, keepdims=True) < 0, -1.0, 1.0)
-        u, value = engine.u + deficit + 1e-14 * np.abs(engine.u).max(), np.vdot(C, engine.X)
+        value = np.vdot(C, engine.X)
         loss = (value - C.trace()) * engine.violation / (1 + engine.violation)
         # Where the relaxation is tight, a cut is the better point.
-        for V, lower in ((engine.V, value - loss), (cut, np.vdot(cut, C @ cut))):
-            if lower > best_lower:
-                best_lower, primal = lower, {"V": V}
-        if (upper := u.sum() + engine.gamma.sum()) < best_upper:
-            best_upper = upper
-            dual = {"u": u * unit, "triangles": engine.triangles, "gamma": engine.gamma * unit}
-        job.report(best_lower * unit, best_upper * unit)
-        if job.expired():
-            break
-        gap = relative_gap(best_lower * unit, best_upper * unit, graph.scale)
-        if gap <= 0.9 * job.tol:
+        cut = np.where(engine.V[:, -1:].sum(axis=1) < 0, -1.0, 1.0)
+        for V, found in (engine.V, (value - loss) * unit - noise), (cut[:, None], graph.cut(cut)):
+            if found > lower:
+                lower, primal = found, {"V": V}
+        u, gamma = (engine.u + deficit) * unit, engine.gamma * unit
+        if (found := u.sum() + gamma.sum()) < upper:
+            upper, dual = found, {"u": u, "triangles": engine.triangles, "gamma": gamma}
+        job.report(lower, upper)
+        gaps.append(relative_gap(lower, upper, graph.scale))
+        stalled = len(gaps) > _PATIENCE and gaps[-1] >= 0.8 * gaps[-_PATIENCE]
+        if job.expired() or stalled or gaps[-1] <= 0.9 * job.tol:
             yield Candidate(primal, dual)
-        if count % 5 == 0 and BAL:
-            ratio = abs(loss) / max(n * deficit, 1e-300)
-            if not 1 / BAL < ratio < BAL:
-                engine.rebalance(1.5 if ratio > 1 else 1 / 1.5)
-    yield Candidate(primal, dual)
-
-
-BAL = 0
+            if job.expired() or stalled:
+                return
+        imbalance = abs(loss) / max(n * deficit, 1e-300)
+        if len(gaps) % 5 == 0 and not 1 / 4 < imbalance < 4:
+            engine.rebalance(1.5 if imbalance > 1 else 1 / 1.5)

@@ -2,7 +2,7 @@
 
 Each row moves to its best position given the others (the mixing method of Wang, Chang and Kolter),
 and past it by a momentum that grows with the count of sweeps: easy graphs finish before it is
-large, and grids get the momentum near 1 that they need. The rank starts at 16 and grows when the
+large, and grids get the momentum near 1 that they need. The rank starts low and grows when the
 dual matrix has a negative direction that V has no spare column for.
 """
 
@@ -27,14 +27,12 @@ _SINGLE_PRECISION_SWEEPS = 6000
 class Estimate(NamedTuple):
     """A feasible V and the u that goes with it, whose sum is the objective at V.
 
-    deficit   about what each entry of u lacks of feasibility; never more than the true amount
-    crowded   whether V uses all of its columns
+    `deficit` is about what each entry of u lacks of feasibility, and never more.
     """
 
     V: Array
     u: Array
     deficit: float
-    crowded: bool
 
 
 class LowRank:
@@ -42,13 +40,17 @@ class LowRank:
 
     def __init__(self, C: Matrix, tol: float, seed: int, start: Array | None = None) -> None:
         self.C, self.rng, self.sweeps, self._since = C, np.random.default_rng(seed), 0, 0
+        self.doubt = 0  # how often a u that seemed feasible was not
+        self._crowded, self._probed_at, self._grown_after = False, 30, 0
         self._pulls = C.copy()
         self._pulls.setdiag(0)
         self._pulls.eliminate_zeros()
         sizes = np.abs(self._pulls.data)
         self._lay_out(np.float32 if tol >= 5e-7 and sizes.mean() > 1e-4 else np.float64)
         self.V = np.zeros((C.shape[0], 0)) if start is None else start
-        self._widen(max(1, math.ceil(self.V.shape[1] / LANES)) * LANES, 1e-3)
+        # Optimal ranks grow with the count of edges, and few digits need only the leading columns.
+        blocks = 2 if tol < 1e-4 and len(sizes) > 20_000 and C.shape[0] > 1000 else 1
+        self._widen(max(blocks, math.ceil(self.V.shape[1] / LANES)) * LANES, 1e-3)
 
     def _lay_out(self, dtype: Any) -> None:
         self._graph = Adjacency.of(self._pulls, dtype)
@@ -59,15 +61,18 @@ class LowRank:
         V /= np.linalg.norm(V, axis=1, keepdims=True)
         self.V, self._since = aligned(V, self._graph.weights.dtype), 0
 
-    def grow(self) -> None:
+    def _grow(self) -> None:
         """Add columns, unless the rank is already one at which every local optimum is global."""
         n, rank = self.V.shape
         if rank * (rank + 1) <= 2 * n:
+            self._grown_after = self._since
             self._widen(rank + LANES * max(1, rank // (2 * LANES)), 0.02)
 
     def advance(self, stop: Callable[[], bool]) -> None:
         """Sweep for a quarter as long again, or until `stop()`."""
-        if self.sweeps > _SINGLE_PRECISION_SWEEPS and self.V.dtype == np.float32:
+        if (
+            self.sweeps > _SINGLE_PRECISION_SWEEPS or self.doubt > 1
+        ) and self.V.dtype == np.float32:
             self._lay_out(np.float64)
             self.V = aligned(self.V, np.float64)
         end = self._since + max(30, self._since // 4)
@@ -91,13 +96,35 @@ class LowRank:
         used = spread > 1e-9 * spread[-1]
         basis = axes[:, used] / np.sqrt(spread[used])
         deficit = np.linalg.eigvalsh(basis.T @ (V.T @ residual) @ basis)[-1]
-        return Estimate(V, u, max(0.0, float(deficit)), bool(spread[0] > 1e-4 * spread[-1]))
+        self._unrest = np.sqrt(np.einsum("ij,ij->i", residual, residual))
+        self._crowded = bool(spread[0] > 1e-4 * spread[-1])
+        return Estimate(V, u, max(0.0, float(deficit)))
 
-    def outside_deficit(self, u: Array, steps: int) -> float:
+    def raised(self, u: Array, allowed: float) -> Array:
+        """u raised by `allowed` on average: evenly at first, then more where V still moves."""
+        if not (self.doubt and self._unrest.any()):
+            return u + allowed
+        return u + allowed * (1 + self._unrest / self._unrest.mean()) / 2
+
+    def settled(self, u: Array, deficit: float, allowed: float) -> bool:
+        """Whether `raised` is likely to be feasible. If V lacks columns, it gets more."""
+        doubt = self.doubt
+        ready = deficit <= 0.7 * allowed
+        if (self._crowded or doubt) and (ready or self.sweeps >= 2 * self._probed_at):
+            self._probed_at = self.sweeps
+            outside = self.outside_deficit(self.raised(u, allowed) - allowed)
+            ready = ready and outside <= 0.7 * allowed
+            # A V that has stopped moving and is still not optimal is at a saddle of its rank.
+            stuck = outside > max(3 * deficit, allowed) or (ready and doubt % 4 == 3)
+            if stuck and self._crowded and self._since >= 2 * self._grown_after:
+                self._grow()
+        return ready
+
+    def outside_deficit(self, u: Array) -> float:
         """The deficit in any direction, as far as a few steps of Lanczos's method can see it."""
         slack = -self.C
         slack.setdiag(slack.diagonal() + u)
-        return max(0.0, -least_eigenvalue(slack, steps).ritz)
+        return max(0.0, -least_eigenvalue(slack, 60 * min(1 + self.doubt, 5)).ritz)
 
 
 @compiled()

@@ -13,6 +13,7 @@ from cvxmodels.core.job import Job
 from cvxmodels.core.solution import Attempt, Solution
 from cvxmodels.data.arrays import Array
 from cvxmodels.dispatch.loop import attempt
+from cvxmodels.dispatch.maxcut_routes import routes
 from cvxmodels.hard.maxcut.branch_and_bound import Search
 from cvxmodels.hard.maxcut.cuts import forest_cut, improve
 from cvxmodels.hard.maxcut.subproblem import ENUMERATED_NODES, SEARCHED_NODES
@@ -92,14 +93,21 @@ class Bracket:
         self.attempts.append(Attempt(name, None, outcome, gap, self.job.elapsed() - began))
 
     def _relax(self) -> Array:
-        job = self.job
+        """Any valid bound will do, so no conic solver is tried unless it is asked for."""
+        job, model = self.job, self.problem.basic
         tol = max(job.tol, 1e-3 if self.graph.n > _LARGE_NODES else 1e-7)
-        relaxed = attempt(self.problem.relaxation(), job.inner(0.4, tol=tol))
-        self.attempts += relaxed.attempts
-        self.solver, self.dual = relaxed.solver, relaxed.certificate.derived["bound"]
+        engines = [route.name for route in routes(model) if not route.on_request]
+        for solver in [job.solver] if job.solver or job.side == "dual" else engines:
+            relaxed = attempt(model, job.inner(0.4, tol=tol, solver=solver))
+            self.attempts += relaxed.attempts
+            if self.dual is None or relaxed.upper < self.dual.upper:
+                self.solver, self.dual = relaxed.solver, relaxed.certificate.derived["bound"]
+                V = relaxed.certificate.primal["V"]
+            if relaxed.gap <= 100 * tol or job.time_limit is not None:
+                break
         self.bounds = self.parts.bounds(self.dual)
         job.report(*self._interval())
-        return relaxed.certificate.primal["V"]
+        return V
 
     def _search(self) -> None:
         job, sizes, timed = self.job, self.parts.sizes, self.job.time_limit is not None

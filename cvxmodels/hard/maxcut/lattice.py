@@ -22,8 +22,10 @@ class Lattice(NamedTuple):
         sizes = np.abs(weights)
         if not len(sizes):
             return cls()
-        if sizes.sum() < 2.0**52 and (sizes == np.rint(sizes)).all():
-            return cls(float(np.gcd.reduce(sizes.astype(np.int64))))
+        # Whole numbers, halves, quarters and so on add up without rounding.
+        whole = 1024 * sizes
+        if whole.sum() < 2.0**52 and (whole == np.rint(whole)).all():
+            return cls(float(np.gcd.reduce(whole.astype(np.int64))) / 1024)
         step = sizes.min()
         for _ in range(6):
             multiples = sizes / step

@@ -34,7 +34,7 @@ def eigenvalue_bound(model: GoemansWilliamson) -> DualBound:
     if not graph.scale:
         return model.dominant
     if graph.n > DENSE_NODES:
-        level = -least_eigenvalue(-model.cost, 500).cautious * (1 + 1e-9) * graph.unit
+        level = -least_eigenvalue(-model.cost, 500).cautious * (1 + 1e-9) * model.unit
     return model.raised(np.full(graph.n, level))
 
 

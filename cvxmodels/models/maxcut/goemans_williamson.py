@@ -19,6 +19,7 @@ from cvxmodels.data.graph_files import as_graph
 from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.lazy import cp
 from cvxmodels.machine import require_memory
+from cvxmodels.models.maxcut import stiff
 from cvxmodels.models.maxcut.dual_bound import (
     DENSE_NODES,
     DualBound,
@@ -78,7 +79,7 @@ class GoemansWilliamson(Model):
 
     def certificate(self, primal: Point, dual: Point) -> Certificate:
         graph = self.graph
-        V = unit_rows(given_vectors(primal, graph.n))
+        V = self._vectors(primal)
         terms, lower = objective(graph, V)
         bound = self.dual_bound(dual["u"] if "u" in dual else graph.at_nodes(terms) / 2)
         if lower < 0:
@@ -95,9 +96,21 @@ class GoemansWilliamson(Model):
         )
 
     @cached_property
+    def eased(self) -> Graph:
+        """The graph that solvers and dual bounds work on: the same, unless an edge is stiff."""
+        return stiff.eased(self.graph)
+
+    @property
+    def unit(self) -> float:
+        return self.eased.unit
+
+    @cached_property
     def cost(self) -> Matrix:
-        """L/4 in units of `graph.unit`."""
-        return self.graph.laplacian() / (4 * self.graph.unit)
+        """L/4 of `eased`, in units of `unit`."""
+        return self.eased.laplacian() / (4 * self.unit)
+
+    def _vectors(self, primal: Point) -> Array:
+        return stiff.joined(self.graph, self.eased, unit_rows(given_vectors(primal, self.graph.n)))
 
     @cached_property
     def elimination(self) -> Elimination:
@@ -122,7 +135,7 @@ class GoemansWilliamson(Model):
 
     def raised(self, u: Array) -> DualBound:
         """u raised to feasibility."""
-        graph, unit = self.graph, self.graph.unit
+        graph, unit = self.eased, self.unit
         if graph.n <= DENSE_NODES:
             u, margin, proved = dense_bound(self.cost.toarray(), u / unit)
         else:
@@ -154,11 +167,11 @@ class GoemansWilliamson(Model):
     def _conditions(
         self, C: Matrix, V: Array, u: Array, deficit: float, value: float, bound: float
     ) -> tuple[Condition, ...]:
-        """The conditions on V and on the slack S = Diag(u) - C, for a C in units of `graph.unit`.
+        """The conditions on V and on the slack S = Diag(u) - C, for a C in units of `unit`.
 
         `deficit` is what Σu lacks of feasibility, and `bound - value` is ⟨S, X⟩.
         """
-        u, scale = u / self.graph.unit, self.graph.scale
+        u, scale = u / self.unit, self.graph.scale
         squares = np.einsum("ij,ij->i", V, V)
         residual = C @ V
         residual -= u[:, None] * V
@@ -185,8 +198,8 @@ class GoemansWilliamson(Model):
         return vectors, {name: np.ravel(value) for name, value in dual.items()}
 
     def scaled(self) -> Scaled:
-        unit = self.graph.unit
-        model = self.replace(graph=Graph(self.graph.weights / unit))
+        unit = self.unit
+        model = self.replace(graph=Graph(self.eased.weights / unit))
         return Scaled(model, lambda primal, dual: (primal, times(dual, u=unit, gamma=unit)))
 
     def footprint(self, side: Side) -> Footprint:

@@ -17,6 +17,7 @@ from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.errors import TooLarge
 from cvxmodels.lazy import cp
 from cvxmodels.machine import require_memory
+from cvxmodels.models.maxcut import stiff
 from cvxmodels.models.maxcut.dual_bound import DualBound, triangle_bound
 from cvxmodels.models.maxcut.goemans_williamson import GoemansWilliamson, as_given
 from cvxmodels.models.maxcut.vectors import given_vectors, objective, unit_rows
@@ -73,7 +74,7 @@ class TriangleRelaxation(GoemansWilliamson):
 
     def certificate(self, primal: Point, dual: Point) -> Certificate:
         graph = self.graph
-        V, lower = self._feasible(unit_rows(given_vectors(primal, graph.n)))
+        V, lower = self._feasible(self._vectors(primal))
         u, triangles, gamma = self._multipliers(V, dual)
         bound = self._raised_with(u, triangles, gamma)
         if bound.upper >= self.dominant.upper:
@@ -90,10 +91,14 @@ class TriangleRelaxation(GoemansWilliamson):
         """V repaired, and a lower bound from it."""
         n = self.graph.n
         # With one column, X holds ±1 and is exact.
-        hidden = 0.0 if V.shape[1] == 1 else 3 * rounding_margin(V.shape[1] + n, 1.0)
+        hidden = 0.0 if V.shape[1] == 1 else 3 * rounding_margin(max(V.shape[1], 2 * n), 1.0)
+        # The identity, but for stiff edges: inequalities on their two ends hold for any X.
+        inside = stiff.joined(self.graph, self.eased, np.eye(n))
         if (violation := inequalities.violation(V @ V.T)) > hidden:
-            V = unit_rows(np.c_[V, np.sqrt(violation + hidden) * np.eye(n)])
-        lower = objective(self.graph, V)[1] - 2 * hidden * self.graph.magnitude
+            V = unit_rows(np.c_[V, np.sqrt(violation + hidden) * inside])
+        (i, j, w), cluster = self.graph.edges, np.arange(n) @ inside.T
+        open_edges = np.abs(w) @ (cluster[i] != cluster[j])
+        lower = objective(self.graph, V)[1] - 2 * hidden * open_edges
         return (V, lower) if lower >= 0 else (np.ones((n, 1)), 0.0)
 
     def _multipliers(self, V: Array, dual: Point) -> tuple[Array, Array, Array]:
@@ -105,10 +110,10 @@ class TriangleRelaxation(GoemansWilliamson):
         if "u" in dual:
             return np.asarray(dual["u"], dtype=float), triangles, gamma
         pulls = self._cost_with(triangles, gamma) @ V
-        return np.einsum("ij,ij->i", pulls, V) * self.graph.unit, triangles, gamma
+        return np.einsum("ij,ij->i", pulls, V) * self.unit, triangles, gamma
 
     def _cost_with(self, triangles: Array, gamma: Array) -> Array:
-        added = inequalities.combination(triangles, gamma / self.graph.unit, self.graph.n)
+        added = inequalities.combination(triangles, gamma / self.unit, self.graph.n)
         return self.cost.toarray() + added
 
     def _raised_with(self, u: Array, triangles: Array, gamma: Array) -> DualBound:
@@ -116,7 +121,7 @@ class TriangleRelaxation(GoemansWilliamson):
             return self.dominant._replace(u=u)
         if not (self._tame(u) and self._tame(gamma)):
             return DualBound(u + np.inf, np.inf)
-        unit = self.graph.unit
+        unit = self.unit
         found = triangle_bound(self.cost.toarray(), u / unit, triangles, gamma / unit)
         return DualBound(found.u * unit, found.margin * unit)
 
