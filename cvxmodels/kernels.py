@@ -1,0 +1,32 @@
+"""Kernels, and tools for looking into their feature spaces."""
+
+from cvxmodels.data.features import Expansion, feature_map, polynomial_features
+from cvxmodels.data.kernels import (
+    RBF,
+    Constant,
+    Custom,
+    Kernel,
+    Linear,
+    Polynomial,
+    Precomputed,
+    Product,
+    Sum,
+)
+from cvxmodels.data.mercer import MercerCheck, mercer_check
+
+__all__ = [
+    "RBF",
+    "Constant",
+    "Custom",
+    "Expansion",
+    "Kernel",
+    "Linear",
+    "MercerCheck",
+    "Polynomial",
+    "Precomputed",
+    "Product",
+    "Sum",
+    "feature_map",
+    "mercer_check",
+    "polynomial_features",
+]

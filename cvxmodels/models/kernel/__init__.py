@@ -1,0 +1,1 @@
+"""Kernel machines: support vector classification and regression, and the enclosing ball."""

@@ -1,0 +1,105 @@
+"""A solved enclosing ball, which measures distances and finds clusters."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxmodels.data.arrays import Array, Matrix, frozen, integer
+from cvxmodels.data.features import new_rows
+from cvxmodels.data.kernels import Precomputed, squared_norms
+from cvxmodels.errors import InvalidInput
+from cvxmodels.machine import require_memory
+from cvxmodels.models.kernel.solutions import KernelSolution
+
+
+class BallSolution(KernelSolution):
+    """A ball in feature space."""
+
+    @property
+    def radius(self) -> float:
+        return math.sqrt(self.primal["radius_squared"])
+
+    def distance(self, X: Any) -> Array:
+        """‖φ(x) - c‖ for each row: the distance itself, to compare with `radius`."""
+        return np.sqrt(np.maximum(self._squared(new_rows(X, self.problem.gram)), 0))
+
+    def contains(self, X: Any) -> Array:
+        """Whether each row is in the ball. Rows on the sphere are, whichever solver ran."""
+        return self._squared(new_rows(X, self.problem.gram)) <= self.threshold
+
+    @property
+    def threshold(self) -> float:
+        """R² and the little more that counts as on the sphere."""
+        return self.primal["radius_squared"] + 30 * max(self.tol, 1e-6) * self._unit
+
+    @cached_property
+    def outliers(self) -> Array:
+        """The training rows outside the ball."""
+        squared = self._fit.residuals[0].value + self.primal["radius_squared"]
+        return frozen(np.flatnonzero(squared > self.threshold))
+
+    def clusters(self, outliers: str = "assign", samples: int = 20) -> Array:
+        """A label for each training row, from 0 up in order of appearance.
+
+        Two rows are joined if the segment between them, tested at `samples` points, stays in the
+        ball. Outliers take the label of the nearest row inside with "assign", and -1 with "mark".
+        """
+        from cvxmodels.models.kernel.clustering import cluster
+
+        model, samples = self.problem, integer("samples", samples)
+        if outliers not in ("assign", "mark"):
+            raise InvalidInput(f"outliers must be 'assign' or 'mark', but it is {outliers!r}.")
+        if isinstance(model.kernel, Precomputed):
+            raise InvalidInput(
+                "Clustering tests points between the rows, which a precomputed Gram matrix does "
+                "not describe. Give the rows and the kernel, such as RBF(gamma=...)."
+            )
+        X = model.X
+        if sp.issparse(X):
+            require_memory(24.0 * math.prod(X.shape), "Clustering", "Use fewer features.")
+            X = X.toarray()
+        inside = model.costs > 0
+        inside[self.outliers] = False
+        return cluster(X, inside, self._holds, samples, model.kernel, outliers == "assign")
+
+    def _holds(self, X: Array) -> Array:
+        return self._squared(X) <= self.threshold
+
+    @property
+    def _unit(self) -> float:
+        return self.value if 0 < self.value < math.inf else 1.0
+
+    def _squared(self, X: Matrix) -> Array:
+        primal, model = self.primal, self.problem
+        if model.linear and not sp.issparse(X):
+            return squared_norms(X - primal["center"])
+        if model.linear:
+            center = primal["center"]
+            return squared_norms(X) - 2 * (X @ center) + center @ center
+        return self._diagonal(X) - 2 * model.gram.apply(X, primal["coef"]) + self._fit.w.square
+
+    def _diagonal(self, X: Matrix) -> Any:
+        model = self.problem
+        if not isinstance(model.kernel, Precomputed):
+            return model.kernel.diagonal(X)
+        diagonal = model.gram.diagonal
+        if np.ptp(diagonal) <= 1e-12 * diagonal.max():
+            return diagonal[0]
+        if X.shape == model.X.shape and abs(X - model.X).max() <= 1e-6 * diagonal.max():
+            return diagonal
+        raise InvalidInput(
+            "A distance needs k(x, x), which precomputed rows do not hold and this kernel does "
+            "not keep constant. Give the model the kernel as a function instead."
+        )
+
+    def notes(self) -> Sequence[str]:
+        return [
+            f"Radius {self.radius:.7g}, with {len(self.outliers):,} rows outside.",
+            *super().notes(),
+        ]
