@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from itertools import groupby
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -18,6 +18,7 @@ class Compiled(NamedTuple):
 
     columns   the first column of each variable, by id
     rows      the rows of each linear constraint, by id, in column-major order
+    spare     a row that says nothing
     """
 
     P: Matrix
@@ -28,10 +29,13 @@ class Compiled(NamedTuple):
     blocks: list[Block]
     columns: dict[int, int]
     rows: dict[int, range]
+    spare: int
 
 
-def compile_problem(problem: cp.Problem) -> Compiled:
+def compile_problem(objective: cp.Minimize, constraints: list[Any]) -> Compiled:
     """The data that SCS would get: it has every cone but the n-dimensional power cone."""
+    spare = cp.constraints.NonNeg(cp.Constant(1.0))  # SCS needs a constraint.
+    problem = cp.Problem(objective, [*constraints, spare])
     backend = cp.SCIPY_CANON_BACKEND if problem._max_ndim() > 2 else None
     data, _, inverse = problem.get_problem_data(cp.SCS, ignore_dpp=True, canon_backend=backend)
     stuffed, dims, n = data["param_prob"], data["dims"], len(data["c"])
@@ -59,6 +63,7 @@ def compile_problem(problem: cp.Problem) -> Compiled:
         blocks,
         dict(stuffed.var_id_to_col),
         rows,
+        rows[spare.id][0],
     )
 
 

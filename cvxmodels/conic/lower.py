@@ -42,14 +42,14 @@ def nameless(program: Program) -> Form:
 def lower(problem: cp.Problem) -> Form:
     """Compile a private copy, at the values that the Parameters have now."""
     variables = problem.variables()
-    if not any(variable.size for variable in variables):
-        raise InvalidInput("problem has no variables, so there is nothing to optimize.")
     refuse_discrete(problem)
     for parameter in problem.parameters():
         value_of(parameter)
     stand_ins = {variable.id: stand_in(variable) for variable in variables}
     copy, maximizes = Copier(stand_ins), isinstance(problem.objective, cp.Maximize)
     goal = copy(problem.objective.expr, outermost=True)
+    if not any(variable.size for variable in variables):
+        goal += 0 * cp.Variable()  # CVXPY compiles nothing without one.
     objective = cp.Minimize(-goal if maximizes else goal)
     if not objective.is_dcp():
         raise not_convex("the objective", problem.objective)
@@ -58,7 +58,7 @@ def lower(problem: cp.Problem) -> Form:
     slots, statements = _constraints(problem, names, copy)
     private = [each for one in statements for each in (*one.carriers, *one.support)]
     try:
-        data = compile_problem(cp.Problem(objective, private))
+        data = compile_problem(objective, private)
     except (ValueError, NotImplementedError, cp.SolverError, cp.error.DCPError) as error:
         raise InvalidInput(f"CVXPY cannot reduce problem to cones: {shown(error)}") from error
 
@@ -127,10 +127,10 @@ def _columns(
         bases.append(coordinates.size if basis is None else basis)
         kind = "" if basis is None else "structured"
         slots.append(Slot(name, variable.id, (variable.shape,), (variable.is_complex(),), kind))
-    named = np.concatenate(places)
+    named = np.concatenate([np.zeros(0, int), *places])
     order = np.concatenate([named, np.setdiff1d(np.arange(n), named)])
     outward = _diagonal(bases)
-    inward = sp.csr_array(sp.diags_array(1 / outward.power(2).sum(axis=0)) @ outward.T)
+    inward = sp.csr_array((outward * (1 / outward.power(2).sum(axis=0))).T)
     starts = np.cumsum([0, *map(len, places)])
     select = sp.eye_array(n, n + 1, format="csc")[:, order]
     return select, Layout(tuple(slots), starts, len(order), outward, inward)
@@ -152,7 +152,7 @@ def _rows(
         for one, start in zip(statements, starts, strict=False)
     ]
     added = np.ones(len(data.b), dtype=bool)
-    added[carried] = False
+    added[carried] = added[data.spare] = False
     turn, found = _rotated(data)
     for block in Cones(merged(found)).restricted(added).blocks:
         blocks.append(dataclasses.replace(block, rows=block.rows + starts[-1]))

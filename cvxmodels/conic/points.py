@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any
+
+import numpy as np
 
 from cvxmodels.conic.layout import AUXILIARY, Layout, Slot
 from cvxmodels.conic.snapshot import value_of
@@ -44,19 +47,28 @@ class Named(Mapping[Any, Any]):
 
 def held_values(problem: cp.Problem) -> tuple[dict[int, Any], dict[int, Any]]:
     """What the variables and the constraints hold now, by id."""
+    # A constraint that is listed twice holds only one of its two multipliers.
+    listed = Counter(constraint.id for constraint in problem.constraints)
     return (
         {variable.id: value_of(variable) for variable in problem.variables()},
-        {constraint.id: constraint.dual_value for constraint in problem.constraints},
+        {c.id: c.dual_value for c in problem.constraints if listed[c.id] == 1},
     )
 
 
 def held_point(layout: Layout, values: dict[int, Any]) -> dict[str, Any]:
     held = ((slot, values.get(slot.id)) for slot in layout.slots if not slot.implied)
     return {
-        slot.name: value
+        slot.name: _mirrored(value) if slot.kind == "psd" else value
         for slot, value in held
         if value is not None and all(part is not None for part in slot.parts(value))
     }
+
+
+def _mirrored(dual: Any) -> Any:
+    """CVXOPT gives one triangle of a semidefinite constraint's multiplier."""
+    if np.ndim(dual) != 2 or (np.triu(dual, 1).any() and np.tril(dual, -1).any()):
+        return dual
+    return dual + dual.conj().T - np.diag(dual.diagonal())
 
 
 def validated(side: str, layout: Layout, given: Any) -> dict[str, Any]:

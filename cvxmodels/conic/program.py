@@ -41,6 +41,10 @@ class Program:
         """Whether the objective is, which makes this a feasibility problem."""
         return not (self.c.any() or self.P.nnz)
 
+    def value(self, x: Array) -> float:
+        """The primal objective, less its offset."""
+        return float(self.c @ x + x @ (self.P @ x) / 2)
+
     def footprint(self) -> Footprint:
         blocks = self.cones.blocks
         names = {"soc": "soc", "rotated": "soc", "exp": "exp", "power": "power"}
@@ -112,6 +116,17 @@ def natural_units(program: Program) -> Units:
     loose = np.searchsorted(used, exp[:, 2])
     factors = balance(program.A, program.b, program.c, program.P.diagonal(), ties[:, used], loose)
     return in_units(program, *factors)
+
+
+def units_at(program: Program, x: Array, typical: tuple[float, float]) -> Units:
+    """The units in which x, the terms of each row and the objective's value are near 1."""
+    least = 1e-3 * typical[0]
+    columns = np.maximum(np.abs(x), least)
+    terms = np.maximum(np.abs(program.b) + program.magnitudes[1] @ columns, least)
+    cones = program.cones
+    terms = np.where(cones.of_kind("soc")[cones.of_row], cones.largest(terms)[cones.of_row], terms)
+    value = max(abs(program.value(x)), 1e-8 * typical[0] * typical[1])
+    return in_units(program, np.exp(-(cones.ties @ np.log(terms))), columns, 1 / value)
 
 
 def in_units(program: Program, rows: Array, columns: Array, objective: float) -> Units:

@@ -26,7 +26,9 @@ from cvxmodels.data.balance import typical_size
 from cvxmodels.data.rounding import EPS
 
 _ROOM = 30.0  # how many times larger than the data call for a point may be, at no cost
+_SAFETY = 3.0  # without strict feasibility, a residual costs twice its first-order estimate
 _FAR = 1e-3  # beyond this residual, an estimate of first order says nothing
+_DEGENERATE = 1e-5  # beyond this product of residual and growth, the square root takes over
 # A row or column with a constant of its own is judged by that constant, down to these fractions.
 _OWN_ROW, _OWN_COLUMN = 1e-6, 1e-9
 
@@ -67,7 +69,7 @@ def residuals(program: Program, x: Array, y: Array, tangent: Array | None = None
     prices = np.where(
         cones.of_kind("zero"), cones.largest(y), np.abs(cones.total(cones.interior * y))
     )
-    above = violation @ prices + growth * violation.max(initial=0) * unit_y
+    above = violation @ prices + _unpriced(violation, growth) * unit_y
 
     size = cones.largest(y)
     outside, growth = _violation(cones, y, np.zeros(len(size)), room_y, dual=True)
@@ -78,16 +80,16 @@ def residuals(program: Program, x: Array, y: Array, tangent: Array | None = None
     terms_that_count = np.clip(terms, floor, room_y * np.maximum(np.abs(c), 1))
     stationarity = growth * np.abs(Px + c + pull) / terms_that_count
     imbalance = np.abs(Pw + c + pull) + 4 * EPS * terms
-    below = imbalance @ np.abs(w) + growth * imbalance.max() * unit_x
+    below = imbalance @ np.abs(w) + _unpriced(imbalance, growth) * unit_x
     below += outside @ np.abs(cones.total(cones.interior * slack))
 
     scale = unit_x * unit_y
     objective_terms = max(abs(c @ x), x @ Px, abs(b @ y), scale)
     complementarity = np.abs(cones.total(y * slack)) / objective_terms
     rounding = 4 * EPS * (np.abs(c) @ np.abs(x) + np.abs(b) @ np.abs(y) + abs(program.offset))
-    lower, upper = dual - 2 * below - rounding, primal + 2 * above + rounding
+    lower, upper = dual - _SAFETY * below - rounding, primal + _SAFETY * above + rounding
     if program.constant:
-        lower = upper = 0.0
+        lower, upper = 0.0, 0.0 if math.isfinite(above) else math.inf
     elif not max((imbalance / terms_that_count).max(), dual_feasibility.max(initial=0)) <= _FAR:
         lower = -math.inf
     if not primal_feasibility.max(initial=0) <= _FAR:
@@ -104,6 +106,12 @@ def typical_sizes(program: Program, x: Array, y: Array) -> tuple[float, float]:
     unit_x = typical_size(x, np.abs(program.b), abs_A.sum(axis=1))
     slope = np.abs(program.c) + unit_x * abs_P.diagonal()
     return unit_x, typical_size(y, slope, abs_A.sum(axis=0))
+
+
+def _unpriced(residual: Array, growth: float) -> float:
+    """What the worst residual could cost at a typical price, whatever its own multiplier is."""
+    worst = growth * residual.max(initial=0)
+    return worst if growth == 1 or worst <= _DEGENERATE else math.inf
 
 
 def _violation(

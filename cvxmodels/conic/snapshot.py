@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -112,15 +113,35 @@ def _dense(value: Any) -> Any:
     return value.toarray() if sp.issparse(value) else np.asarray(value, dtype=float)
 
 
+def _awkward(atom: Any, exponent: Any) -> bool:
+    """Whether second-order cones express a power only roughly, or only in large numbers."""
+    p = Fraction(exponent)
+    parts = max(abs(p.numerator), p.denominator, abs(p.numerator - p.denominator))
+    return atom.approx_error > 1e-12 or parts > 8
+
+
+def _subject_to(original: Any, expression: Any, constraints: list[Any]) -> Any:
+    """An expression that carries constraints with it, and is as convex as `original`."""
+    if not constraints:
+        return expression
+    barrier = cp.transforms.indicator(constraints)
+    return expression + barrier if original.is_convex() else expression - barrier
+
+
 class Copier:
     """Copies expressions with the stand-ins in place. Parts with nothing to replace are shared."""
 
     def __init__(self, stand_ins: dict[int, StandIn]) -> None:
         from cvxpy.atoms.affine.affine_atom import AffAtom
+        from cvxpy.atoms.elementwise.power import PowerApprox
+        from cvxpy.atoms.pnorm import PnormApprox
         from cvxpy.atoms.quad_form import QuadForm
+        from cvxpy.transforms.partial_optimize import PartialProblem
 
         self._stand_ins, self._affine, self._quad_form = stand_ins, AffAtom, QuadForm
         self._variable, self._parameter = cp.Variable, cp.Parameter
+        self._partial, self._perspective = PartialProblem, cp.perspective
+        self._power, self._pnorm = PowerApprox, PnormApprox
         # Holding each original keeps its address from being reused.
         self._done: dict[tuple[int, bool], tuple[Any, Any]] = {}
 
@@ -132,8 +153,9 @@ class Copier:
         return self._done[key][1]
 
     def _copy(self, node: Any, outermost: bool) -> Any:
-        if isinstance(node, list):
-            return [self(each) for each in node]
+        if isinstance(node, self._partial):
+            inner = node.args[0]
+            return _subject_to(node, self(inner.objective.expr), list(map(self, inner.constraints)))
         if isinstance(node, self._variable):
             return self._stand_ins[node.id].expression if node.id in self._stand_ins else node
         if isinstance(node, self._parameter):
@@ -141,9 +163,19 @@ class Copier:
         args = [self(arg, outermost and isinstance(node, self._affine)) for arg in node.args]
         if isinstance(node, self._quad_form) and args[1].is_constant() and node.variables():
             return self._quadratic(node, args[0], args[1].value, outermost)
-        return (
-            node if all(a is b for a, b in zip(args, node.args, strict=True)) else node.copy(args)
-        )
+        if isinstance(node, self._power) and node.p.parameters():
+            node = cp.power(node.args[0], float(value_of(node.p)), node.max_denom)
+        if isinstance(node, self._power) and _awkward(node, node.p_used):
+            return cp.power(args[0], float(node.p.value), approx=False)
+        if isinstance(node, self._pnorm) and _awkward(node, node.p):
+            return cp.pnorm(args[0], node.original_p, node.axis, node.keepdims, approx=False)
+        same = all(a is b for a, b in zip(args, node.args, strict=True))
+        if isinstance(node, self._perspective) and not same:
+            # It takes only variables.
+            twins = [cp.Variable(v.shape, **v.attributes) for v in node.args]
+            ties = [twin == arg for twin, arg in zip(twins, args, strict=True)]
+            return _subject_to(node, node.copy(twins), ties)
+        return node if same else node.copy(args)
 
     def _quadratic(self, node: Any, x: Any, Q: Any, outermost: bool) -> Any:
         Q = sp.csr_array(Q) if sp.issparse(Q) else np.atleast_2d(Q)

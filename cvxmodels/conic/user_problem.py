@@ -12,7 +12,8 @@ import numpy as np
 
 from cvxmodels.conic import completion, rays, report
 from cvxmodels.conic.builders import Built
-from cvxmodels.conic.lower import Form, lower
+from cvxmodels.conic.layout import AUXILIARY
+from cvxmodels.conic.lower import Form, lower, nameless
 from cvxmodels.conic.points import (
     START,
     TANGENT,
@@ -25,7 +26,7 @@ from cvxmodels.conic.program import Units, natural_units
 from cvxmodels.conic.residuals import Residuals, residuals
 from cvxmodels.core.certificate import Certificate, Point, Side
 from cvxmodels.core.kkt import Condition
-from cvxmodels.core.model import Footprint, Model
+from cvxmodels.core.model import Footprint, Model, Scaled
 from cvxmodels.core.solution import Solution
 from cvxmodels.data.arrays import Array
 from cvxmodels.errors import InvalidInput
@@ -91,15 +92,30 @@ class UserProblem(Model):
         return natural_units(self.form.program)
 
     def primal(self) -> cp.Problem:
-        """The conic program in natural units, as solvers get it."""
-        return Built(self.units.program, "primal", factored=True).problem
+        """The conic program, over one vector of the user's variables and the auxiliary ones."""
+        return self._side("primal")
 
     def dual(self) -> cp.Problem:
-        """Its dual. `cm.dualize` gives the dual in the user's own units and names."""
-        return Built(self.units.program, "dual", factored=True).problem
+        """Its dual, over one vector. `cm.dualize` gives it with a variable for each constraint."""
+        return self._side("dual")
+
+    def _side(self, side: Side) -> cp.Problem:
+        built = Built(self.form.program, side, factored=True).problem
+        objective = built.objective + type(built.objective)(self.form.program.offset)
+        return cp.Problem(-objective if self.maximizes else objective, built.constraints)
 
     def read(self, side: Side, variables: Point, multipliers: Point) -> tuple[Point, Point]:
-        return self.points(*Built(self.units.program, side).read(variables, multipliers))
+        x, y = Built(self.form.program, side).read(variables, multipliers)
+        return (
+            {} if x is None else self.form.variables.point(x),
+            {} if y is None else self.form.multipliers.point(y),
+        )
+
+    def scaled(self) -> Scaled:
+        return Scaled(
+            UserProblem(nameless(self.units.program)),
+            lambda primal, dual: self.points(primal.get(AUXILIARY), dual.get(AUXILIARY)),
+        )
 
     def footprint(self, side: Side) -> Footprint:
         return self.form.program.footprint()
@@ -230,12 +246,9 @@ class UserProblem(Model):
 
 
 def _around_zero(lower: float, upper: float, scale: float) -> tuple[float, float]:
-    """Stretch to 0 an interval that the data's precision cannot tell from 0."""
-    near, far = sorted((abs(lower), abs(upper)))
-    if (
-        upper - lower > 1e-6 * far
-        and (near <= 10 * (upper - lower) or far <= 1e-10 * scale)
-        and far <= 1e-3 * scale
-    ):
-        return min(lower, 0.0), max(upper, 0.0)
-    return lower, upper
+    """Stretch to 0 an interval too near it for six digits, so that `scale` measures its gap."""
+    near, far, width = *sorted((abs(lower), abs(upper))), upper - lower
+    negligible = far <= 1e-6 * scale and (width <= 1e-9 * scale or near <= 10 * width)
+    return (
+        (min(lower, 0.0), max(upper, 0.0)) if negligible and width > 1e-6 * far else (lower, upper)
+    )

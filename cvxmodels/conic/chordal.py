@@ -1,0 +1,35 @@
+"""Clarabel splits a sparse semidefinite constraint into cliques. This estimates their size."""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxmodels.conic.program import Program
+from cvxmodels.core.model import Footprint
+from cvxmodels.data.arrays import Array
+
+
+def split_footprint(program: Program) -> Footprint:
+    """The program's footprint, with each semidefinite block as a chain of overlapping cliques."""
+    used = (np.diff(program.A.indptr) > 0) | (program.b != 0)
+    orders: list[int] = []
+    for block in program.cones.blocks:
+        for rows in block.rows if block.kind == "psd" else ():
+            width = _width(block.order, used[rows])
+            chain = [width] * (2 * block.order // width - 1)
+            orders += chain if 2 * width < block.order else [block.order]
+    return program.footprint()._replace(psd=tuple(orders))
+
+
+def _width(order: int, used: Array) -> int:
+    """The largest clique that elimination by least degree leaves in a triangle's pattern."""
+    from scipy.sparse.linalg import splu
+
+    if order < 20 or used.mean() > 0.5:
+        return order
+    i, j = (index[used] for index in np.triu_indices(order))
+    pattern = sp.csc_array((np.ones(len(i)), (i, j)), shape=(order, order))
+    dominant = sp.csc_array(2.0 * order * sp.eye_array(order) - pattern - pattern.T)
+    factor = splu(dominant, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+    return int(np.diff(factor.L.indptr).max())
