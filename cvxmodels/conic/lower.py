@@ -13,10 +13,11 @@ import scipy.sparse as sp
 
 from cvxmodels.conic.compiled import Compiled, compile_problem
 from cvxmodels.conic.cones import Block, Cones, merged
+from cvxmodels.conic.copier import Copier
 from cvxmodels.conic.layout import AUXILIARY, Layout, Slot
 from cvxmodels.conic.program import Program
 from cvxmodels.conic.refusals import not_convex, refuse_discrete, shown
-from cvxmodels.conic.snapshot import Copier, StandIn, implied_constraints, stand_in, value_of
+from cvxmodels.conic.stand_ins import StandIn, implied_constraints, stand_in, value_of
 from cvxmodels.conic.statements import Statement, statement
 from cvxmodels.data.arrays import Matrix
 from cvxmodels.errors import InvalidInput

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from cvxmodels.conic.layout import AUXILIARY, Layout, Slot
-from cvxmodels.conic.snapshot import value_of
+from cvxmodels.conic.stand_ins import value_of
 from cvxmodels.core.certificate import Point
 from cvxmodels.data.arrays import array
 from cvxmodels.errors import InvalidInput
