@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.elementwise.power import PowerApprox
-from cvxpy.atoms.perspective import perspective
+from cvxpy.atoms.perspective import PerspectiveAtom
 from cvxpy.atoms.pnorm import PnormApprox
 from cvxpy.atoms.quad_form import QuadForm
 from cvxpy.transforms.partial_optimize import PartialProblem
@@ -54,7 +54,7 @@ class Copier:
         if isinstance(node, PnormApprox) and _awkward(node, node.p):
             return cp.pnorm(args[0], node.original_p, node.axis, node.keepdims, approx=False)
         same = all(a is b for a, b in zip(args, node.args, strict=True))
-        if isinstance(node, perspective) and not same:
+        if isinstance(node, PerspectiveAtom) and not same:
             # It takes only variables.
             twins = [cp.Variable(v.shape, **v.attributes) for v in node.args]
             ties = [twin == arg for twin, arg in zip(twins, args, strict=True)]
