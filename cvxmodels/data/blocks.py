@@ -185,7 +185,7 @@ def blocks_of(kernel: Kernel, X: Matrix) -> Blocks:
         with np.errstate(over="ignore", invalid="ignore"):
             fast = _Gaussian(kernel.gamma, X)
         # A few outliers spoil their own rows only.
-        if fast.reach.sum() <= _FAR * len(X) and fast.reach.max() <= 1000 * _FAR:
+        if fast.reach.sum() <= _FAR * X.shape[0] and fast.reach.max() <= 1000 * _FAR:
             return fast
     return _raw(kernel, X)
 
