@@ -1,0 +1,67 @@
+"""Which engines a kernel machine gets, and in what order."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import scipy.sparse as sp
+
+from cvxmodels.dispatch import kernel_runs as runs
+from cvxmodels.dispatch.route import Route
+from cvxmodels.models.kernel.base import KernelModel
+from cvxmodels.models.kernel.least_squares import LeastSquaresSVM
+from cvxmodels.models.kernel.multiclass import MulticlassSVM
+from cvxmodels.models.kernel.regularized_bias import RegularizedBiasSVM
+
+# Up to this order a dense factorization a step takes less than loading compiled code does.
+SMALL = 600
+# Up to this many features, normal equations beat methods that only multiply by X.
+NARROW = 1000
+
+
+def routes(model: KernelModel) -> Iterator[Route]:
+    if isinstance(model, LeastSquaresSVM):
+        yield from _least_squares(model)
+    elif isinstance(model, MulticlassSVM):
+        yield from _joint(model)
+    else:
+        yield from _box(model)
+
+
+def _box(model: KernelModel) -> Iterator[Route]:
+    n, d = model.X.shape
+    order = runs.newton_order(model)
+    interior = Route("interior", "dual", runs.interior, 24.0 * order**2 + 300.0 * n)
+    smo = Route("smo", "dual", runs.smo, 2e7 + 400.0 * n)
+    if not model.linear:
+        yield from (interior, smo) if n <= SMALL else (smo, interior)
+    else:
+        coordinate = Route("coordinate", "dual", runs.coordinate, 12.0 * _entries(model))
+        if order <= SMALL or (order <= NARROW and n > 2 * d):
+            yield from (interior, smo)
+        elif sp.issparse(model.X):
+            yield from (coordinate, smo, interior)
+        else:
+            yield from (smo, interior) if d > n / 2 else (interior, smo)
+    if isinstance(model, RegularizedBiasSVM):
+        memory = 12.0 * _entries(model) if model.linear else 8.0 * n * n
+        yield Route("sor", "dual", runs.sor, memory, on_request="the other engines are faster")
+
+
+def _least_squares(model: LeastSquaresSVM) -> Iterator[Route]:
+    order = runs.newton_order(model)
+    cholesky = Route("cholesky", "dual", runs.cholesky, 24.0 * order**2)
+    cg = Route("cg", "dual", runs.cg, 8.0 * model.n * (runs.preconditioner_rank(model) + 600))
+    yield from (cholesky, cg) if order <= 2000 else (cg, cholesky)
+
+
+def _joint(model: MulticlassSVM) -> Iterator[Route]:
+    order = runs.joint_order(model)
+    interior = Route("interior", "dual", runs.joint_interior, 24.0 * order**2)
+    coordinate = Route("coordinate", "dual", runs.joint_coordinate, 100.0 * model.limits.size)
+    first = order <= (2 * NARROW if model.linear else NARROW)
+    yield from (interior, coordinate) if first else (coordinate, interior)
+
+
+def _entries(model: KernelModel) -> int:
+    return model.X.nnz if sp.issparse(model.X) else model.X.size

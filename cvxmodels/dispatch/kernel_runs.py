@@ -1,0 +1,225 @@
+"""Each kernel route: a model's data into an engine's arrays, and its iterates into candidates."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Callable, Iterator
+from functools import cached_property, wraps
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxmodels import machine
+from cvxmodels.core.certificate import Candidate
+from cvxmodels.core.job import Job
+from cvxmodels.data.arrays import Array, Matrix
+from cvxmodels.data.gram import Gram
+from cvxmodels.engines.kernel import least_squares
+from cvxmodels.engines.kernel.interior import interior_point
+from cvxmodels.engines.kernel.joint import JointFeatureSystem, JointKernelSystem
+from cvxmodels.engines.kernel.problem import BoxQP, Iterate
+from cvxmodels.engines.kernel.systems import FeatureForm, KernelForm, box_system
+from cvxmodels.engines.kernel.tall import tall
+from cvxmodels.models.kernel.ball import EnclosingBall
+from cvxmodels.models.kernel.multiclass import MulticlassSVM
+from cvxmodels.models.kernel.svr import SVR
+
+CACHE_BYTES = 2e9
+
+
+class Data:
+    """A model without its rows of zero weight."""
+
+    def __init__(self, model: Any) -> None:
+        self.model, self.rows = model, np.flatnonzero(model.costs)
+        self.kept = slice(None) if len(self.rows) == model.n else self.rows
+        self.costs: Array = model.costs[self.kept]
+
+    @cached_property
+    def gram(self) -> Gram:
+        model = self.model
+        return Gram(model.kernel, model.space.factor) if model.linear else model.gram
+
+    @property
+    def features(self) -> Matrix:
+        X = self.model.space.factor
+        return X if isinstance(self.kept, slice) else X[self.rows]
+
+    @cached_property
+    def qp(self) -> BoxQP:
+        model, (lower, upper) = self.model, (end[self.kept].copy() for end in self.model.box)
+        if isinstance(model, EnclosingBall):
+            # Σα = 1 keeps α below 2, and a finite box is easier to work with.
+            return BoxQP(
+                self.gram.diagonal[self.kept] / 2, lower, np.minimum(upper, 2.0), total=1.0
+            )
+        if isinstance(model, SVR):
+            y = model.y[self.kept]
+            return BoxQP(y - y.mean(), lower, upper, model.epsilon)
+        return BoxQP(model.signs[self.kept], lower, upper, ridge=float(not model.translates))
+
+    def matrix(self) -> Array:
+        return self.gram.block(self.kept, self.kept)
+
+    def product(self, coef: Array) -> Array:
+        return self.gram.product(self.padded(coef))[self.kept]
+
+    def padded(self, values: Array) -> Array:
+        if isinstance(self.kept, slice):
+            return values
+        whole = np.zeros((self.model.n, *values.shape[1:]))
+        whole[self.rows] = values
+        return whole
+
+    def guess(self, job: Job) -> Array | None:
+        """The coefficients of `job.start`, moved to this C, if its problem has the same shape."""
+        start, model = job.start, self.model
+        if start is None or type(start.problem) is not type(model) or start.certificate.verdict:
+            return None
+        earlier: Any = start.problem
+        if earlier.limits.shape != model.limits.shape:
+            return None
+        coef = model.coef(start.dual)[self.kept]
+        if model.hard or earlier.hard or coef.ndim > 1:
+            return coef
+        # Where most α are at C they will stay there; where few are, C hardly matters.
+        bounded = np.abs(coef) >= earlier.costs[self.kept] * (1 - 1e-9)
+        if model.C > earlier.C and 2 * np.count_nonzero(bounded & (coef != 0)) < np.count_nonzero(
+            coef
+        ):
+            return coef
+        return np.where(bounded, np.sign(coef) * self.costs, coef * (model.C / earlier.C))
+
+    def candidate(self, point: Iterate) -> Candidate:
+        model, beta = self.model, self.padded(point.beta)
+        joint = isinstance(model, MulticlassSVM)
+        dual, primal = {"alpha": beta} if joint else model.multipliers(beta), {}
+        if point.w is not None and not point.ray:
+            ball = isinstance(model, EnclosingBall)
+            primal[model.vector_name] = point.w + model.space.origin if ball else point.w
+        if joint and not point.ray:
+            w = self.features.T @ model.coef(dual)[self.kept] if model.linear else None
+            primal["b"] = (
+                point.b if w is None else point.b - model.space.origin @ primal.get("w", w)
+            )
+        return Candidate(primal, dual, point.ray)
+
+
+def _route(engine: Callable[[Data, Job], Iterator[Iterate]]) -> Callable[..., Iterator[Candidate]]:
+    @wraps(engine)
+    def run(model: Any, job: Job) -> Iterator[Candidate]:
+        data = Data(model)
+        if model.hard and not isinstance(model, EnclosingBall):
+            yield Candidate({}, {}, ray=True)  # The model knows if two equal rows disagree.
+        if isinstance(model, SVR) and np.ptp(model.y[data.kept]) <= 2 * model.epsilon:
+            yield Candidate({}, {})
+        points = engine(data, job)
+        while True:
+            # NumPy and SciPy each have a pool of BLAS threads, and they stall one another.
+            with np.errstate(all="ignore"), machine.single_blas_thread():
+                point = next(points, None)
+            if point is None:
+                return
+            yield data.candidate(point)
+
+    return run
+
+
+def newton_order(model: Any) -> int:
+    """The order of the matrix that a Newton step factors."""
+    return model.X.shape[1] + 1 if _by_features(model) else model.n
+
+
+def joint_order(model: MulticlassSVM) -> int:
+    k = len(model.classes)
+    return min(k * (model.X.shape[1] + 1) if model.linear else math.inf, model.n * (k - 1))  # type: ignore[return-value]
+
+
+def preconditioner_rank(model: Any) -> int:
+    return (
+        0
+        if model.linear and sp.issparse(model.X)
+        else int(min(model.n, 2000, 1e8 / model.n, 100 + model.n / 10))
+    )
+
+
+def _by_features(model: Any) -> bool:
+    return model.linear and model.X.shape[1] < max(model.n, 50)
+
+
+@_route
+def interior(data: Data, job: Job) -> Iterator[Iterate]:
+    qp = data.qp
+    # With a huge C, rounding must not push a residual out of the tube: aim a little inside it.
+    for epsilon in dict.fromkeys([qp.epsilon, qp.epsilon * (1 - job.tol / 30)]):
+        qp = dataclasses.replace(qp, epsilon=epsilon)
+        if _by_features(data.model):
+            yield from tall(qp, data.features, job)
+        else:
+            form = KernelForm(data.matrix(), qp.total, qp.ridge)
+            yield from interior_point(box_system(qp, form), job.tol, job)
+
+
+@_route
+def smo(data: Data, job: Job) -> Iterator[Iterate]:
+    from cvxmodels.engines.kernel.smo import smo
+
+    memory = min(CACHE_BYTES, machine.memory_limit() / 2)
+    return smo(data.qp, data.gram, data.rows, data.qp.feasible(data.guess(job)), memory, job)
+
+
+def _by_rows(data: Data, job: Job, omega: float) -> Iterator[Iterate]:
+    from cvxmodels.engines.kernel.coordinate import coordinate_descent
+
+    X, norms = sp.csr_array(data.features), data.model.space.diagonal[data.kept]
+    return coordinate_descent(data.qp, X, norms, data.qp.feasible(data.guess(job)), job, omega)
+
+
+@_route
+def coordinate(data: Data, job: Job) -> Iterator[Iterate]:
+    return _by_rows(data, job, 1.0)
+
+
+@_route
+def sor(data: Data, job: Job) -> Iterator[Iterate]:
+    from cvxmodels.engines.kernel.relaxation import OMEGA, over_relaxation
+
+    if data.model.linear:
+        return _by_rows(data, job, OMEGA)
+    return over_relaxation(data.qp, data.matrix(), data.qp.feasible(data.guess(job)), job)
+
+
+@_route
+def cholesky(data: Data, job: Job) -> Iterator[Iterate]:
+    form = FeatureForm(data.features) if _by_features(data.model) else KernelForm(data.matrix())
+    return least_squares.direct(form, data.model.signs[data.kept], data.costs)
+
+
+@_route
+def cg(data: Data, job: Job) -> Iterator[Iterate]:
+    rank, target = preconditioner_rank(data.model), data.model.signs[data.kept]
+    factor = least_squares.low_rank_factor(data.gram, data.rows, data.costs, rank, job)
+    return least_squares.conjugate_gradients(data.product, factor, target, data.costs, job)
+
+
+@_route
+def joint_interior(data: Data, job: Job) -> Iterator[Iterate]:
+    model, codes = data.model, data.model.codes[data.kept]
+    if joint_order(model) < model.n * (len(model.classes) - 1):
+        return interior_point(JointFeatureSystem(data.features, codes, data.costs), job.tol, job)
+    return interior_point(JointKernelSystem(data.matrix(), codes, data.costs), job.tol, job)
+
+
+@_route
+def joint_coordinate(data: Data, job: Job) -> Iterator[Iterate]:
+    from cvxmodels.engines.kernel.joint_descent import joint_descent
+
+    def square(chosen: Array) -> Array:
+        return data.gram.block(data.rows[chosen], data.rows[chosen])
+
+    model, guess = data.model, data.guess(job)
+    limits, codes = model.limits[data.kept], model.codes[data.kept]
+    start = np.zeros(limits.shape) if guess is None else np.clip(-guess, 0, limits)
+    return joint_descent(square, data.product, codes, data.costs, start, job)

@@ -1,0 +1,1 @@
+"""Engines for kernel machines and their linear special cases."""

@@ -1,0 +1,201 @@
+"""RBF and polynomial kernel columns in float32, recomputed about as fast as a cache is read.
+
+An entry is f(offsetᵢ + offsetⱼ + zᵢ·zⱼ). The rows i are packed in panels, WIDTH of them side by
+side for each feature; a column j is a sparse row of z, so its zeros cost nothing.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from cvxmodels.data.arrays import Array, Matrix
+from cvxmodels.data.kernels import RBF, Kernel, Linear, Polynomial
+from cvxmodels.data.threads import Team
+from cvxmodels.engines.compiled import compiled
+from cvxmodels.engines.kernel.lanes import WIDTH, exp2, fma, load, spread, store
+
+# With more nonzeros in a row than this, a cache filled by BLAS is faster.
+_MOST_TERMS = 100
+_MOST_FEATURES = 2000
+# Float32 sums are moved into float64 after this many terms.
+_RUN = 128
+
+
+@dataclass(frozen=True)
+class FusedColumns:
+    """The kernel on the rows `index` of the data."""
+
+    z: tuple[Array, Array, Array, Array]  # CSR pointers, panel positions and values; the offsets
+    features: int
+    degree: int  # 0 for RBF
+    scale: float
+    index: Array
+    team: Team
+    noise = 3e-7
+
+    @cached_property
+    def panels(self) -> Array:
+        return self._packed(self.index)
+
+    def restricted(self, keep: Array) -> FusedColumns:
+        return dataclasses.replace(self, index=self.index[keep])
+
+    def square(self, chosen: Array, size: int) -> Array:
+        rows, out = self.index[chosen], _aligned(size, size)
+        out[len(rows) :] = 0
+        _square(self._packed(rows), *self.z, self.degree, rows, out)
+        return out
+
+    def product(self, chosen: Array, weights: Array) -> Array:
+        panels, columns = self.panels, self.index[chosen]
+        out = np.zeros((len(panels), WIDTH))
+        size = np.abs(weights).max(initial=1e-300)
+        scaled = (weights / size).astype(np.float32)
+
+        def add(part: slice) -> None:
+            _product(panels[part], *self.z, self.degree, columns, scaled, out[part])
+
+        work = out.size * len(columns)
+        pieces = 1 if work < 1e6 else 2 * max(1, round(math.sqrt(work / 4e6)))
+        self.team.share(add, len(panels), -(-len(panels) // pieces), work)
+        return out.ravel()[: len(self.index)] * (size * self.scale)
+
+    def _packed(self, rows: Array) -> Array:
+        panels = _aligned(-(-len(rows) // WIDTH), (self.features + 1) * WIDTH)
+        panels[:] = 0
+        _pack(*self.z, rows, panels)
+        return panels
+
+
+def fused_columns(kernel: Kernel, X: Matrix, scale: float, team: Team) -> FusedColumns | None:
+    """The columns of a kernel whose largest entry is `scale`, or None if they do not suit."""
+    n, features = X.shape
+    if not isinstance(kernel, RBF | Polynomial | Linear):
+        return None
+    if features > _MOST_FEATURES or n * features > 1e8:
+        return None
+    centre = np.zeros(features)
+    if isinstance(kernel, RBF):
+        degree, factor = 0, math.sqrt(2 * kernel.gamma / math.log(2))
+        if not sp.issparse(X):
+            # A median is the value that most rows share, if there is one: it makes zeros.
+            sample = np.sort(X[:: 1 + n // 128], axis=0)
+            centre = sample[len(sample) // 2].copy()
+    else:
+        form = kernel if isinstance(kernel, Polynomial) else Polynomial(1)
+        degree, unit = form.degree, scale ** (1 / form.degree)
+        factor = math.sqrt(form.gamma / unit)
+    if sp.issparse(X):
+        pointers, places, values = X.indptr, X.indices * WIDTH, X.data * factor
+        norms = np.bincount(np.repeat(np.arange(n), np.diff(pointers)), values**2, n)
+    else:
+        if np.count_nonzero(X[:: 1 + n // 128] != centre, axis=1).mean() > _MOST_TERMS:
+            return None
+        pointers, places, values, norms = _compress(X, centre, factor)
+    if len(values) > _MOST_TERMS * n or not (norms.mean() < 300 and norms.max() < 1e5):
+        return None
+    offsets = np.full(n, form.coef0 / unit / 2) if degree else -norms / 2
+    z = (
+        pointers.astype(np.uint32, copy=False),
+        places.astype(np.uint32, copy=False),
+        values.astype(np.float32, copy=False),
+        offsets.astype(np.float32),
+    )
+    return FusedColumns(z, features, degree, scale, np.arange(n), team)
+
+
+def _aligned(rows: int, columns: int) -> Array:
+    """An empty float32 matrix that begins on a cache line, so that no load straddles two."""
+    room = np.empty(rows * columns + 16, np.float32)
+    start = -room.ctypes.data % 64 // 4
+    return room[start : start + rows * columns].reshape(rows, columns)
+
+
+@compiled()
+def _compress(X: Array, centre: Array, factor: float) -> tuple[Array, Array, Array, Array]:
+    pointers, norms = np.zeros(len(X) + 1, np.uint32), np.zeros(len(X))
+    places, values = np.empty(X.size, np.uint32), np.empty(X.size, np.float32)
+    count = 0
+    for i in range(len(X)):
+        norm = 0.0
+        for k in range(X.shape[1]):
+            value = (X[i, k] - centre[k]) * factor
+            places[count], values[count] = k * WIDTH, value
+            count += value != 0
+            norm += value * value
+        pointers[i + 1], norms[i] = count, norm
+    return pointers, places[:count], values[:count], norms
+
+
+@compiled()
+def _pack(
+    pointers: Array, places: Array, values: Array, offsets: Array, rows: Array, panels: Array
+) -> None:
+    for i in range(len(rows)):
+        panel, lane, row = i // WIDTH, i % WIDTH, rows[i]
+        panels[panel, panels.shape[1] - WIDTH + lane] = offsets[row]
+        for t in range(pointers[row], pointers[row + 1]):
+            panels[panel, places[t] + lane] = values[t]
+
+
+@compiled(inline="always")
+def _entries(
+    panel: Array, pointers: Array, places: Array, values: Array, offsets: Array, degree: int, j: int
+) -> Any:
+    inner = fma(spread(1.0), load(panel, len(panel) - WIDTH), spread(offsets[j]))
+    for t in range(pointers[j], pointers[j + 1]):
+        inner = fma(spread(values[t]), load(panel, places[t]), inner)
+    power = exp2(inner) if degree == 0 else inner
+    for _ in range(1, degree):
+        power = fma(power, inner, spread(0.0))
+    return power
+
+
+@compiled(_nrt=False)
+def _square(
+    panels: Array,
+    pointers: Array,
+    places: Array,
+    values: Array,
+    offsets: Array,
+    degree: int,
+    columns: Array,
+    out: Array,
+) -> None:
+    for p in range(out.shape[1] // WIDTH):
+        panel = panels[min(p, len(panels) - 1)]
+        for k in range(len(columns)):
+            entries = _entries(panel, pointers, places, values, offsets, degree, columns[k])
+            store(out, k * out.shape[1] + p * WIDTH, entries)
+
+
+@compiled()
+def _product(
+    panels: Array,
+    pointers: Array,
+    places: Array,
+    values: Array,
+    offsets: Array,
+    degree: int,
+    columns: Array,
+    weights: Array,
+    out: Array,
+) -> None:
+    run = np.empty(WIDTH, np.float32)
+    for p in range(len(panels)):
+        panel = panels[p]
+        for start in range(0, len(columns), _RUN):
+            total = spread(0.0)
+            for k in range(start, min(start + _RUN, len(columns))):
+                entries = _entries(panel, pointers, places, values, offsets, degree, columns[k])
+                total = fma(spread(weights[k]), entries, total)
+            store(run, 0, total)
+            for lane in range(WIDTH):
+                out[p, lane] += run[lane]

@@ -1,0 +1,62 @@
+"""Successive over-relaxation on a stored kernel matrix, for a `BoxQP` with no equality."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from cvxmodels.core.job import Job
+from cvxmodels.data.arrays import Array
+from cvxmodels.engines.compiled import compiled
+from cvxmodels.engines.kernel.problem import BoxQP, Iterate, scattered
+from cvxmodels.engines.kernel.survey import survey
+
+OMEGA = 1.3
+# Matrix entries read between two checks, and checks without halving the gap before giving up.
+_BATCH, _PATIENCE = 5e6, 2000
+
+
+def over_relaxation(qp: BoxQP, K: Array, start: Array, job: Job) -> Iterator[Iterate]:
+    """Ever better points. K is overwritten."""
+    beta, goal, best, waited = start.copy(), 0.5 * job.tol, math.inf, 0
+    # Rows sorted by class would make each step undo the last one's change of the bias.
+    order = np.argsort(scattered(qp.n))
+    K += 1 / qp.ridge
+    slope = K @ beta - qp.target
+    while waited < _PATIENCE and goal > 1e-5 * job.tol and not job.expired():
+        _sweeps(K, slope, beta, qp.lower, qp.upper, order, OMEGA, _BATCH)
+        gradient = slope - beta.sum() / qp.ridge
+        gap, value = survey(qp, beta, gradient).gap, qp.value(beta, gradient)
+        if gap <= goal * abs(value):
+            yield Iterate(beta.copy())
+            goal, slope = goal / 10, K @ beta - qp.target
+        elif gap < best / 2:
+            best, waited = gap, 0
+            qp.report(job, value, gap)
+        waited += 1
+    yield Iterate(beta)
+
+
+@compiled(fastmath={"contract"})
+def _sweeps(
+    K: Array,
+    slope: Array,
+    beta: Array,
+    lower: Array,
+    upper: Array,
+    order: Array,
+    omega: float,
+    budget: float,
+) -> None:
+    n = len(beta)
+    while budget > 0:
+        budget -= 10 * n
+        for i in order:
+            moved = min(max(beta[i] - omega * slope[i] / K[i, i], lower[i]), upper[i])
+            if moved != beta[i]:
+                change, row, beta[i] = moved - beta[i], K[i], moved
+                budget -= n
+                for t in range(n):
+                    slope[t] += change * row[t]
