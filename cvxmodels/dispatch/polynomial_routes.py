@@ -20,6 +20,8 @@ from cvxmodels.models.polynomial.relaxation import LasserreRelaxation
 
 INTERIOR, SPLITTING = "moment-ipm", "moment-scs"
 
+_STEPS = 22  # of a usual interior-point solve
+
 
 @dataclasses.dataclass
 class BudgetedJob(Job):
@@ -27,6 +29,13 @@ class BudgetedJob(Job):
 
     budget: float = math.inf
     spent: float = 0.0
+
+
+def _charge(job: Job, cost: float) -> bool:
+    """Count work against the job, and say whether it must stop."""
+    if isinstance(job, BudgetedJob):
+        job.spent += cost
+    return job.expired() or (isinstance(job, BudgetedJob) and job.spent > job.budget)
 
 
 class Work(NamedTuple):
@@ -49,7 +58,7 @@ def work(sdp: Sdp) -> Work:
     step = 4e-9 * (k @ s**2 + k @ k) + 4e-11 * k @ s**3 + 1.5e-11 * (fronts**3).sum()
     step += 1e-8 * (fronts**2).sum() + 4e-4 * len(sdp.batches) + 1e-5 * len(s)
     splitting = 1.3e-10 * (s**3).sum() + 7e-8 * (s**2).sum() + 1e-8 * sdp.A.nnz + 2e-6 * len(s)
-    return Work(22 * step, splitting, 24 * (k * s**2).max() + 24 * fronts @ fronts + 8 * k @ k)
+    return Work(_STEPS * step, splitting, 24 * (k * s**2).max() + 24 * fronts @ fronts + 8 * k @ k)
 
 
 def routes(model: LasserreRelaxation) -> Iterator[Route]:
@@ -58,8 +67,9 @@ def routes(model: LasserreRelaxation) -> Iterator[Route]:
     slow = "it would take hours" if cost.interior > 3600 else None
     interior = Route(INTERIOR, "primal", _interior, cost.memory, on_request=slow)
     splitting = Route(SPLITTING, "primal", _splitting, 400.0 * sdp.A.nnz)
-    # SCS needs a few hundred steps on one well-scaled block, and far more on many that overlap.
-    steps = 400 if sdp.groups.max() == 0 and model.sparsity != "term" else 10_000
+    # SCS needs a few hundred steps on one block of low degree, and otherwise far more.
+    easy = model.order + model.denominator <= 2 or model.layout.program.signs[1:].all()
+    steps = 10_000 if sdp.groups.max() or model.sparsity == "term" else 400 if easy else 4000
     first = cost.interior < max(0.2, steps * cost.splitting)
     yield from (interior, splitting) if first else (splitting, interior)
 
@@ -84,20 +94,34 @@ def _interior(model: LasserreRelaxation, job: Job) -> Iterator[Candidate]:
     from cvxmodels.engines.moments.faces import restricted, widest_margin
 
     sdp = model.layout.sdp
-    if job.time_limit is not None and work(sdp).interior / 10 > job.remaining() + 1:
+    step = work(sdp).interior / _STEPS
+    if step > job.remaining() + 0.5:
         return  # not even one step would end in time
     with single_blas_thread():
-        last, proved = yield from _follow(model, job, sdp)
-        if last is None or not abs(last.dual) < 1e8 or sdp.A.nnz > 100_000 or job.expired():
+        last, proved = yield from _follow(model, job, sdp, step)
+        if sdp.E.shape[0] and (last is None or last.primal_error > 1e-6):
+            yield _contradiction(model)
+        if last is None or not abs(last.dual) < 1e8 or sdp.A.nnz > 100_000 or _charge(job, 0):
             return
         if proved >= model.offset + model.unit * (last.dual - 1e-7 * max(1, abs(last.dual))):
             return
         # Nothing near the optimum could be proved: the Gram matrices may have no interior.
         level = last.dual - max(1.0, abs(last.dual))
-        margin = widest_margin(dataclasses.replace(sdp, c=sdp.c - level * sdp.d), job.expired)
+        lowered = dataclasses.replace(sdp, c=sdp.c - level * sdp.d)
+        margin = widest_margin(lowered, lambda: _charge(job, step))
         if margin.t > 0 and any(W.shape[0] > W.shape[1] for W in margin.faces):
             inner, lift = restricted(sdp, margin.faces)
-            yield from _follow(model, job, inner, _Face(margin.faces, lift, last))
+            yield from _follow(model, job, inner, step, _Face(margin.faces, lift, last))
+
+
+def _contradiction(model: LasserreRelaxation) -> Candidate:
+    """Multiples of the equalities that add up to -1, if there are any."""
+    from scipy.sparse.linalg import lsqr
+
+    sdp = model.layout.sdp
+    p = lsqr(sdp.E.T, -sdp.d, atol=1e-14, btol=1e-14, iter_lim=1000)[0]
+    faces = [np.eye(s, int(one)) for s, one in zip(sdp.sizes, model.layout.holds_one, strict=True)]
+    return Candidate({}, checks.point(model, 0 * sdp.identity, p, faces), ray=True)
 
 
 class _Face(NamedTuple):
@@ -108,7 +132,9 @@ class _Face(NamedTuple):
     whole: Iterate
 
 
-def _follow(model: LasserreRelaxation, job: Job, sdp: Sdp, face: _Face | None = None) -> Any:
+def _follow(
+    model: LasserreRelaxation, job: Job, sdp: Sdp, step: float, face: _Face | None = None
+) -> Any:
     """Offer the iterates that may certify. Return the most accurate one, and the best bound."""
     from cvxmodels.engines.moments.interior import interior_point
 
@@ -118,15 +144,18 @@ def _follow(model: LasserreRelaxation, job: Job, sdp: Sdp, face: _Face | None = 
         return _candidate(model, now._replace(x=face.lift @ now.x, y=face.whole.y), face.faces)
 
     size = checks.typical_size(model.layout.program.objective)
+    # Where steps are cheap, a few more buy several digits.
+    goal = max(job.tol / 1000, min(job.tol / 2, 1e-11)) if sdp.A.nnz < 20_000 else job.tol / 2
     seen: list[Iterate] = []
     offered, proved, ray_at = set(), -math.inf, 1e4
     for now in interior_point(sdp):
         seen.append(now)
+        _charge(job, step)
         if now.dual > ray_at * (1 + abs(now.dual_error)) and face is None:
             ray_at = 30 * now.dual
             yield offer(now)._replace(primal={}, ray=True)
         near = max(now.primal_error, now.dual_error) < 1e-7
-        if job.expired() or (near and _gap(model, now, size) < job.tol / 2):
+        if job.expired() or (near and _gap(model, now, size) < goal):
             offered.add(len(seen) - 1)
             yield offer(now)
             proved = max(proved, _proved(job))

@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 MAX_DEGREE = 200
-MAX_NESTING = 200
+MAX_NESTING = 150
 MAX_TERMS = 1_000_000
 MAX_PRODUCTS = 5_000_000  # of two terms, while multiplying out one problem
 MAX_BITS = 20_000  # of a numerator or denominator: about 6,000 digits

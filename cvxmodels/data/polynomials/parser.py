@@ -11,6 +11,7 @@ from __future__ import annotations
 import itertools
 import re
 from collections.abc import Collection
+from fractions import Fraction
 
 from cvxmodels.data.polynomials import expansion
 from cvxmodels.data.polynomials.expansion import Expander, Refusal, Sum, Term
@@ -24,7 +25,7 @@ _TOKEN = re.compile(
 _SPELLINGS = str.maketrans("−–×·⋅∗÷\ufeff\u200b", "--****/  ")
 _LOWERED = str.maketrans(_RAISED, "0123456789")
 _RELATIONS = {"<=": "<=", "≤": "<=", ">=": ">=", "≥": ">=", "==": "==", "=": "=="}
-_ENDS = {"", "+", "-", ")", "<", ">", "!=", *_RELATIONS}
+ENDS = {"", "+", "-", ")", "<", ">", "!=", *_RELATIONS}
 # Read as variables, these would silently give the answer to another problem.
 _CONSTANTS = {"pi", "π", "inf", "infinity", "oo", "nan"}
 
@@ -33,12 +34,11 @@ def parse(
     label: str, text: str, expander: Expander, declared: Collection[str] = ()
 ) -> tuple[list[Sum], list[str]]:
     """The sides of a chain of relations, and the relations between them."""
-    text = text.translate(_SPELLINGS)
-    parser = _Parser(text, expander, declared)
+    parser = Parser(text, expander, declared)
     try:
         return parser.relation()
     except (Refusal, RecursionError) as refusal:
-        starts = (match.start() for match in _TOKEN.finditer(text))
+        starts = (match.start() for match in _TOKEN.finditer(text.translate(_SPELLINGS)))
         at = next(itertools.islice(starts, parser.blame, None), len(text))
         excerpt = text[max(0, at - 25) : at + 25].strip()
         where = f"character {at + 1}" if at < len(text) else "its end"
@@ -46,9 +46,9 @@ def parse(
         raise InvalidInput(f"{label} cannot be read at {where}, in {excerpt!r}: {why}.") from None
 
 
-class _Parser:
+class Parser:
     def __init__(self, text: str, expander: Expander, declared: Collection[str]) -> None:
-        self.tokens = [*_TOKEN.findall(text), "", ""]
+        self.tokens = [*_TOKEN.findall(text.translate(_SPELLINGS)), "", ""]
         self.expander, self.declared = expander, declared
         self.at = self.blame = 0
         self.known: dict[str, int] = {}
@@ -96,7 +96,7 @@ class _Parser:
                 else:
                     rest = factor if rest is None else self.expander.product(rest, factor)
             token = tokens[self.at]
-            if token in _ENDS:
+            if token in ENDS:
                 break
             divide = token == "/"
             if divide or token == "*":
@@ -117,28 +117,37 @@ class _Parser:
         while tokens[self.at] in ("+", "-"):
             negative ^= tokens[self.at] == "-"
             self.at += 1
+        start = self.at
+        base, exponent = self.base(depth), self.exponent(depth)
+        if exponent != 1:
+            self.blame = start
+            base = self.expander.power(base, exponent)
+        return Sum({k: -v for k, v in base.terms.items()}, base.denominator) if negative else base
+
+    def base(self, depth: int) -> Sum:
         start = self.blame = self.at
         if depth > expansion.MAX_NESTING:
             raise Refusal(f"it is nested over {expansion.MAX_NESTING} deep")
         self.at += 1
-        if tokens[start] == "(":
-            base = self.sum(depth + 1)
-            if tokens[self.at] != ")":
-                self.blame = start
-                raise Refusal("this '(' is never closed")
-            self.at += 1
-        else:
-            base = self.atom(tokens[start], tokens[self.at])
-        token = tokens[self.at]
+        if self.tokens[start] != "(":
+            return self.atom(self.tokens[start], self.tokens[self.at])
+        inside = self.sum(depth + 1)
+        if self.tokens[self.at] != ")":
+            self.blame = start
+            raise Refusal("this '(' is never closed")
+        self.at += 1
+        return inside
+
+    def exponent(self, depth: int) -> Fraction | int | None:
+        """The power that follows: 1 if there is none, and None if it is not a number."""
+        token = self.tokens[self.at]
         if token in ("^", "**"):
             self.at += 1
-            exponent = self.factor(depth + 1).number()
-            self.blame = start
-            base = self.expander.power(base, exponent)
-        elif token and token[0] in _RAISED:
+            return self.factor(depth + 1).number()
+        if token and token[0] in _RAISED:
             self.at += 1
-            base = self.expander.power(base, _number(token.translate(_LOWERED)).number())
-        return Sum({k: -v for k, v in base.terms.items()}, base.denominator) if negative else base
+            return _number(token.translate(_LOWERED)).number()
+        return 1
 
     def atom(self, token: str, following: str) -> Sum:
         if token and token != "." and token[0] in "0123456789.":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import itertools
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -61,7 +62,12 @@ class Explorer:
             sizes = np.resize([1.0, 0.5, 1.0, 0.5 if self.boxed else 3.0], count)[:, None]
             starts = self.rng.uniform(-1, 1, (count, n)) * sizes
             starts[0] *= 1e-3
-        self.descend(starts, 30.0, 60)
+        self.descend(starts, (30, 30, 3000), 60)
+        if self.best is None:
+            # A penalty can lead out of a thin feasible set that a start was already in.
+            for x in self.frame.outward(np.vstack([np.zeros(n), starts[:32]])):
+                if found := points.judge(self.program, x):
+                    self.offer(found)
 
     def from_moments(self, solution: RelaxationSolution) -> None:
         model, y = solution.problem, solution.certificate.primal.get("moments")
@@ -72,13 +78,13 @@ class Explorer:
             x = model.frame.outward(samples(model.layout, y, count, self.rng))
         else:
             return
-        self.descend(self.frame.inward(x), 1e3, 100)
+        self.descend(self.frame.inward(x), (1e7,) if solution.flat else (1e6, 1e3), 100)
 
-    def descend(self, starts: Array, penalty: float, steps: int) -> None:
+    def descend(self, starts: Array, penalties: Sequence[float], steps: int) -> None:
         starts = starts[np.isfinite(starts).all(axis=1)]
         if not len(starts):
             return
-        ends = local.descend(self.land, starts, penalty, steps, self.job.expired)
+        ends = local.descend(self.land, starts, penalties, steps, self.job.expired)
         far = abs(ends.points).max(axis=1) >= 1e3
         self.runaways = np.vstack([ends.points[far & np.isfinite(ends.values)], self.runaways])
         usable = np.flatnonzero((ends.violations < 1e-4) & np.isfinite(ends.values))
@@ -97,9 +103,26 @@ class Explorer:
                 if (found := self.settler.settle(u)) is None:
                     failures += 1
                     continue
+                if ends.rested[k] and ends.blur[k] > 1e-7 and len(self.rested) < 8:
+                    found = self._sharpened(found)
                 self.offer(found, bool(ends.rested[k]))
                 seen = np.vstack([seen, u]) if ends.rested[k] else seen
             level = min(level, value + 1e-7 * (1 + abs(value)))
+
+    def _sharpened(self, point: Judged) -> Judged:
+        """At a flat minimum floats see only noise. Each exact recentring gives more digits."""
+        scale = self.frame.scale
+        for _ in range(6 if self.land.work < 2000 and not self.land.signs.any() else 0):
+            scale = scale / 64
+            closer = Explorer(self.program, Frame(point.x, scale, self.frame.axes), self.job)
+            ends = local.descend(
+                closer.land, np.zeros((1, len(scale))), (1e6,), 25, self.job.expired
+            )
+            found = closer.settler.settle(ends.points[0]) if abs(ends.points).max() < 64 else None
+            if not (found and found.ceiling < point.ceiling and found.inexact <= point.inexact):
+                break
+            point = found
+        return point
 
     def _among(self, u: Array, value: float, seen: Array) -> bool:
         """Whether u is a point already kept, or lies with one at the flat bottom of a well."""

@@ -20,6 +20,7 @@ from cvxmodels.data.polynomials.axes import default_frame
 from cvxmodels.data.polynomials.polynomial import AffineForms, Polynomial, exact_point
 from cvxmodels.data.polynomials.program import Program
 from cvxmodels.data.polynomials.reading import as_texts, read_program, symbols_in
+from cvxmodels.data.polynomials.squares import TypedSquares, typed_squares
 from cvxmodels.dispatch.polynomial_routes import work
 from cvxmodels.engines.moments.faces import widest_margin
 from cvxmodels.engines.moments.interior import interior_point
@@ -70,8 +71,13 @@ def is_sos(polynomial: Any, variables: Any = None) -> SosAnswer:
     """Decide whether `polynomial`, a string or a SymPy expression, is a sum of squares."""
     text, _, names = as_texts(polynomial, (), variables)
     program = read_program(text, (), names, False, constant_ok=True)
+    given, typed = symbols_in(polynomial, variables), typed_squares(text, program)
+    if typed and typed.floor >= 0:
+        rest = [(typed.floor, Polynomial.constant(1))] if typed.floor else []
+        whole = TypedSquares(Fraction(0), typed.squares + rest)
+        return SosAnswer(True, True, written.from_typed(program, whole, given))
     with np.errstate(all="ignore"), single_blas_thread():
-        return _Question(program, symbols_in(polynomial, variables)).answer()
+        return _Question(program, given).answer()
 
 
 class _Question:

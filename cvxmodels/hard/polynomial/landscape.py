@@ -56,7 +56,7 @@ class Landscape:
         self.slopes = self._map(first.values, rows, columns[1], len(self.slope_keys))
         self.curvature_keys, rows = mono.distinct(second.keys)
         self.curvatures = self._map(second.values, rows, columns[2], len(self.curvature_keys))
-        self.work = self.table.size + len(second.rows) + self.n**2 * min(self.n, 100) // 10
+        self.work = 1 + self.table.size + len(second.rows) + self.n**2 * min(self.n, 100) // 10
 
     def _map(self, values: Array, rows: Array, columns: Array, count: int) -> Matrix:
         matrix = sp.csr_array((values, (rows, columns)), (count, len(self.table)))

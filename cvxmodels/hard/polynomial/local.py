@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -25,36 +25,44 @@ class Descents(NamedTuple):
     values: Array
     violations: Array
     rested: Array
+    blur: Array  # the relative length of the last Newton step
 
 
 def descend(
-    land: Landscape, starts: Array, penalty: float, steps: int, expired: Callable[[], bool]
+    land: Landscape,
+    starts: Array,
+    penalties: Sequence[float],
+    steps: int,
+    expired: Callable[[], bool],
 ) -> Descents:
+    """The starts take the `penalties` in turn. A weak one travels, and a stiff one stays near."""
     u = starts.T.copy()
     if land.signs.any():
         u = _flipped(land, u, expired)
     count = u.shape[1]
-    lam, rho = np.zeros((land.count - 1, count)), np.full(count, penalty)
+    lam, rho = np.zeros((land.count - 1, count)), np.resize(np.array(penalties, float), count)
     rested, moving = np.full(count, land.signs.all()), np.full(count, not land.signs.all())
-    last_miss = np.full(count, np.inf)
+    last_miss, blur = np.full(count, np.inf), np.zeros(count)
     for _ in range(steps):
         live = np.flatnonzero(moving)
         if not len(live) or expired():
             break
         u[:, live], length, still = _step(land, u[:, live], lam[:, live], rho[live])
-        constraints = land.values(u[:, live])[1:]
+        blur[live], constraints = length, land.values(u[:, live])[1:]
         pull = _pull(land, constraints, lam[:, live], rho[live])
         miss = abs(pull - lam[:, live]).max(axis=0, initial=0) / rho[live]
         update = still | (length < np.minimum(1e-2, 3 * miss))
         lam[:, live[update]] = pull[:, update]
         stiffen = np.where(update, (miss > 0.03 * last_miss[live]) & (miss > 1e-12), miss > 10)
         last_miss[live[update]] = miss[update]
-        rested[live] = still & (length < 1e-3) & (miss < 1e-11)
         stuck = still & ((miss < 1e-11) | (rho[live] > 1e10))
+        # Far out, a slow drift towards an infimum at infinity must not pass for rest.
+        rested[live] = stuck & (length < np.where(abs(u[:, live]).max(axis=0) > 30, 1e-7, 1e-3))
         rho[live[stiffen & (rho[live] <= 1e10)]] *= 10
         moving[live] = ~stuck & (abs(u[:, live]).max(axis=0) < FAR)
     values = land.values(u)
-    return Descents(u.T, values[0], abs(land.shortfall(values[1:])).max(axis=0, initial=0), rested)
+    violations = abs(land.shortfall(values[1:])).max(axis=0, initial=0)
+    return Descents(u.T, values[0], violations, rested, blur)
 
 
 def _pull(land: Landscape, constraints: Array, lam: Array, rho: Array) -> Array:
@@ -110,10 +118,15 @@ def _dense_newton(
     H *= np.outer(free, free)
     broken = ~(np.isfinite(H).all(axis=(1, 2)) & np.isfinite(gradient).all(axis=(1, 2)))
     H[broken], gradient[broken] = np.eye(n), 0
-    values, vectors = np.linalg.eigh(H)
+    # Equilibration keeps a narrow valley's slight curvature from drowning in rounding.
+    largest = abs(H).max(axis=(1, 2))[:, None] + 1e-100
+    sizes = np.maximum(abs(np.einsum("bii->bi", H)), (H**2).max(axis=2) / largest)
+    units = 1 / np.sqrt(np.where(sizes > 1e-30 * largest, sizes, largest))[:, :, None]
+    values, vectors = np.linalg.eigh(units * H * units.mT)
+    vectors *= units
     along = (vectors.mT @ gradient)[:, :, 0]
-    floor = 1e-15 * abs(values).max(axis=1, keepdims=True) + 1e-100
-    moves = -along / np.maximum(abs(values), np.maximum(floor, 1e-3 * abs(along)))
+    longest = 1e-7 * abs(along) * abs(vectors).max(axis=1)
+    moves = -along / np.maximum(abs(values), np.maximum(1e-15, longest))
     return (vectors @ moves[:, :, None])[:, :, 0].T * free[:, None], -(along * moves).sum(axis=1)
 
 

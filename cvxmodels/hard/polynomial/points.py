@@ -73,13 +73,14 @@ def local_size(program: Program, frame: Frame, x: Array) -> float:
     """The objective's size when centred at x: the gap's denominator around 0.
 
     Each variable moves by no more than the frame's scale, the larger of 1 and its own size, and
-    the scale at which the objective's terms balance.
+    the scale at which the objective's terms balance. The size in the frame itself is a ceiling,
+    so that a far-off x cannot inflate it.
     """
     alone = dataclasses.replace(program, inequalities=(), equalities=())
     reach = np.minimum(frame.reach, np.maximum(abs(x), np.minimum(1, 2 * balanced(alone))))
     step = power_of_two(reach)
     centred = Frame(np.round(x / step * 1024) / 1024 * step, step).apply(alone).objective
-    return typical_size(centred) if len(centred) else 1.0
+    return min(typical_size(centred), typical_size(frame.apply(alone).objective))
 
 
 class Settler:
@@ -89,7 +90,7 @@ class Settler:
         self.program, self.frame, self.units, self.land = program, frame, units, land
 
     def settle(self, u: Array) -> Judged | None:
-        x = self.frame.outward(u)
+        x = self.frame.outward(self._restored(u))
         if not np.isfinite(x).all():
             return None
         found = self._nudged(x)
@@ -110,13 +111,29 @@ class Settler:
                         return snapped
         return found
 
+    def _restored(self, u: Array) -> Array:
+        """Gauss-Newton on what is violated. Where a gradient vanishes, it takes many steps."""
+        land, best, least = self.land, u, math.inf
+        for _ in range(100):
+            powers = mono.values(land.table, u[:, None])
+            misses = land.shortfall((land.levels @ powers)[1:])[:, 0]
+            if not abs(misses).max(initial=0) < 0.9 * least:
+                break
+            best, least = u, abs(misses).max(initial=0)
+            violated = np.flatnonzero(abs(misses) > 1e-13 * (land.sizes @ abs(powers))[1:, 0])
+            if not len(violated) or land.signs.all():
+                break
+            J = land.jacobian((land.slopes @ powers)[:, 0])[violated + 1].toarray() * ~land.signs
+            u = u - np.linalg.lstsq(J, misses[violated], rcond=1e-10)[0]
+        return best
+
     def _nudged(self, x: Array) -> Judged | None:
         """Gauss-Newton steps onto the equalities and just inside the active inequalities."""
         program, land, frame = self.program, self.land, self.frame
         if not program.constraints or land.signs.all():
             return judge(program, x)
         one_sided, fallback = land.one_sided[:, 0], None
-        for depth in (1, 1, 4, 16, 256, 65536, 0, 0):
+        for depth in (0, 0.25, 1, 4, 16, 256, 65536):
             point = exact_point(x)
             exact = zip(program.constraints, self.units, strict=True)
             values = np.array([rounded(g.at(point) / unit, -math.inf) for g, unit in exact])

@@ -20,6 +20,7 @@ from cvxmodels.data.polynomials.frame import Frame
 from cvxmodels.data.polynomials.polynomial import rounded
 from cvxmodels.data.polynomials.program import Program
 from cvxmodels.data.polynomials.reading import as_texts, read_program, symbols_in
+from cvxmodels.data.polynomials.squares import TypedSquares, typed_squares
 from cvxmodels.errors import InvalidInput
 from cvxmodels.hard.polynomial import points, witness
 from cvxmodels.hard.polynomial.rays import falls_forever
@@ -78,6 +79,11 @@ class PolynomialProblem(HardProblem):
         with np.errstate(all="ignore"):
             return default_frame(self.program)
 
+    @cached_property
+    def typed(self) -> TypedSquares | None:
+        """The objective as a constant plus squares, if it was written so."""
+        return typed_squares(self.objective, self.program)
+
     @property
     def maximizes(self) -> bool:
         return self.maximize
@@ -126,6 +132,8 @@ class PolynomialProblem(HardProblem):
         return {"x": (self.program.n,), "minimizers": (None, self.program.n)}, witness.SHAPES
 
     def certificate(self, primal: Point, dual: Point) -> Certificate:
+        if "typed" in dual and self.typed:
+            return self.interval(primal, dual, rounded(self.typed.floor, -math.inf))
         model = witness.unpacked(self.program, dual)
         bound = checks.proved_bound(model, dual) if model else -math.inf
         return self.interval(primal, dual if bound > -math.inf else {}, bound)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 
@@ -15,6 +16,7 @@ from cvxmodels.data.polynomials.program import Program
 from cvxmodels.hard.polynomial.landscape import Landscape
 
 _MAX_POWER = 4
+_TIMES = (2.0**4, 2.0**10, 2.0**20)
 
 
 def falls_forever(program: Program, curve: Point) -> bool:
@@ -55,12 +57,14 @@ def find_curve(
 ) -> Point | None:
     """Try simple curves from `known` feasible points, and the directions of `runaways`."""
     for starts, directions, powers in _curves(program.n, frame, known, runaways, land.work, rng):
-        near, far = (
-            land.values(frame.inward(starts + directions * t**powers).T) for t in (2.0**10, 2.0**20)
-        )
-        slack = np.where(land.one_sided, 1e-3, 1e-3 + 1e-9 * abs(far[0]))
-        likely = (far[0] < near[0] - abs(near[0])) & (abs(land.shortfall(far[1:])) <= slack).all(0)
-        for k in np.flatnonzero(likely)[:10]:
+        # A slow fall shows only far out, and one that needs terms to cancel only near by.
+        values = [land.values(frame.inward(starts + directions * t**powers).T) for t in _TIMES]
+        likely = np.zeros(len(starts), bool)
+        for near, far in itertools.pairwise(values):
+            slack = np.where(land.one_sided, 1e-3, 1e-3 + 1e-9 * abs(far[0]))
+            feasible = (abs(land.shortfall(far[1:])) <= slack).all(axis=0)
+            likely |= feasible & (far[0] < near[0] - abs(near[0])) & (far[0] < 0)
+        for k in np.flatnonzero(likely)[np.argsort(values[-1][0, likely])][:12]:
             curve = {"start": starts[k], "direction": directions[k], "powers": powers[k]}
             if falls_forever(program, curve):
                 return curve

@@ -53,8 +53,10 @@ class Search:
             for level in range(_LEVELS):
                 before, tried = self.lower, len(self.attempts)
                 for options in self.ladder(level):
-                    if not self.finished():
-                        self.climb(options)
+                    if self.finished() or not self.climb(options):
+                        break
+                if level == 0:
+                    self.use_typed_squares()
                 if self.lower == -math.inf and level == 0 and not self.finished():
                     self.look_for_curve()
                 idle = 0 if self.lower > before else idle + 1
@@ -72,10 +74,15 @@ class Search:
             return
         start = self.job.start.certificate.primal.get("x") if self.job.start else None
         if np.shape(start) == (self.program.n,):
-            self.explorer.descend(self.frame.inward(np.array([start], float)), 1e3, 60)
+            self.explorer.descend(self.frame.inward(np.array([start], float)), (1e4,), 60)
         self.explorer.from_scratch()
         if len(self.explorer.runaways):
             self.look_for_curve()
+
+    def use_typed_squares(self) -> None:
+        typed = None if self.verdict else self.problem.typed
+        if typed and (floor := rounded(typed.floor, -math.inf)) > self.lower:
+            self.lower, self.dual, self.solver = floor, {"typed": 1.0}, "typed squares"
 
     def look_for_curve(self) -> None:
         if curve := self.explorer.curve():
@@ -120,14 +127,18 @@ class Search:
             return 4 * self.job.remaining() + 1
         return FIRST_EFFORT if not self.attempts else EFFORT - self.spent
 
-    def climb(self, options: dict[str, Any]) -> None:
+    def climb(self, options: dict[str, Any]) -> bool:
+        """Solve one relaxation, unless it costs too much."""
         if self.explorer.best is None and "denominator" not in options:
             self.refute(options)
         if self.finished() or not (model := self.affordable(self.program, options)):
-            return
+            return False
         solution = self.solve(model)
-        # A gap that is small in this frame's units may be all rounding, which centring removes.
-        blurred = solution.status == "bracketed" or self.upper - self.lower < 1e-5 * model.unit
+        # A gap that the relaxation's own inaccuracy could explain may go away with centring.
+        doubt = 4 * (solution.upper - solution.lower) + 1e-9 * model.unit
+        blurred = not solution.certificate.verdict and self.upper - self.lower <= doubt
+        if blurred and not self.finished():
+            self.use_typed_squares()
         if not self.finished() and blurred and (frame := self.explorer.closer_frame()):
             before = self.lower
             if closer := self.affordable(self.program, options | {"frame": frame}):
@@ -135,6 +146,7 @@ class Search:
                 self.solve(closer)
                 self.frame = frame if self.lower > before else self.frame
                 self.explorer.look_from(self.frame)
+        return True
 
     def refute(self, options: dict[str, Any]) -> None:
         """With no feasible point in sight, try to prove that there is none."""
@@ -168,13 +180,15 @@ class Search:
             names = names[: 1 if names[0] == engines.INTERIOR else 2]
         tried = []
         for name in names:
-            budget = min(self.allowance(), cost.interior) if len(names) > 1 else self.allowance()
+            budget = self.allowance()
+            if name == engines.SPLITTING and len(names) > 1:
+                budget = min(budget, cost.interior)
             inner = engines.BudgetedJob(**vars(job.inner(solver=name, tol=tol)), budget=budget)
             tried.append(loop.attempt(model, inner))
             label = f"order {model.order + model.denominator}, {model.sparsity}: "
             self.attempts += [a._replace(outcome=label + a.outcome) for a in tried[-1].attempts]
             if self.lower > -math.inf or len(self.attempts) > 1:
-                self.spent += cost.interior if name == engines.INTERIOR else inner.spent
+                self.spent += inner.spent
             if tried[-1].status != "bracketed" or job.expired() or self.tight(_proved(tried[-1])):
                 break
         return max(tried, key=lambda s: (s.status != "bracketed", _proved(s)))

@@ -48,9 +48,11 @@ class PolynomialSolution(Solution):
 
         For an infeasible problem it writes a negative number as a sum that cannot be negative.
         """
-        from cvxmodels.models.polynomial.decomposition import decompose
+        from cvxmodels.models.polynomial.decomposition import decompose, from_typed
 
         program, dual, empty = self.problem.program, self.certificate.dual, bool(self.ray)
+        if "typed" in dual:
+            return from_typed(program, self.problem.typed, self.problem.symbols)
         model = witness.unpacked(program.feasibility() if empty else program, dual)
         if model is None:
             raise Error("There is no sum-of-squares identity to show: none was used for a bound.")

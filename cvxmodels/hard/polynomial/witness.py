@@ -12,7 +12,7 @@ from cvxmodels.models.polynomial.relaxation import LasserreRelaxation
 
 _NUMBERS = ("order", "denominator", "steps")
 SHAPES = {
-    **dict.fromkeys((*_NUMBERS, "sparsity", "bound"), ()),
+    **dict.fromkeys((*_NUMBERS, "sparsity", "bound", "typed"), ()),
     **dict.fromkeys(("gram", "faces", "multipliers", "centre", "scale", "axes")),
 }
 

@@ -17,6 +17,7 @@ from cvxmodels.data.polynomials import monomials as mono
 from cvxmodels.data.polynomials.frame import Frame
 from cvxmodels.data.polynomials.polynomial import Polynomial, total
 from cvxmodels.data.polynomials.program import Program, sign_variable
+from cvxmodels.data.polynomials.squares import TypedSquares
 from cvxmodels.errors import Error, TooLarge
 from cvxmodels.models.polynomial import checks
 from cvxmodels.models.polynomial.exact import MAX_TERMS, Identity, exact_identity
@@ -113,6 +114,15 @@ def decompose(
             )
         identity = found
     return written_out(program, model.frame, layout, identity, (offset, unit), exact, symbols)
+
+
+def from_typed(
+    program: Program, typed: TypedSquares, given: Mapping[str, Any] | None
+) -> Decomposition:
+    symbols, floor, one = symbols_of(program, given), sympy.Rational(typed.floor), sympy.Integer(1)
+    squares = [Square(sympy.Rational(w), expression(q, symbols), one) for w, q in typed.squares]
+    left = expression(program.objective, symbols) - floor
+    return Decomposition(left, program.sense * floor, one, tuple(squares), (), True)
 
 
 def numerical_identity(layout: Layout, x: Array, p: Array, gamma: Fraction) -> Identity:
