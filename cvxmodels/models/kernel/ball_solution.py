@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 from cvxmodels.data.arrays import Array, Matrix, frozen, integer
 from cvxmodels.data.features import new_rows
-from cvxmodels.data.kernels import Precomputed, squared_norms
+from cvxmodels.data.kernels import RBF, Precomputed, squared_norms
 from cvxmodels.errors import InvalidInput
 from cvxmodels.machine import require_memory
 from cvxmodels.models.kernel.solutions import KernelSolution
@@ -33,16 +33,18 @@ class BallSolution(KernelSolution):
         """Whether each row is in the ball. Rows on the sphere are, whichever solver ran."""
         return self._squared(new_rows(X, self.problem.gram)) <= self.threshold
 
-    @property
+    @cached_property
     def threshold(self) -> float:
         """R² and the little more that counts as on the sphere."""
-        return self.primal["radius_squared"] + 30 * max(self.tol, 1e-6) * self._unit
+        # A row whose α is well below C is not outside: its excess measures the solver's error.
+        noise = self._excess[self.dual["alpha"] < 0.9 * self.problem.costs].max(initial=0)
+        least, most = self.tol * self._unit, math.sqrt(self.tol) * self._unit
+        return self.primal["radius_squared"] + max(10 * least, min(2 * noise, most))
 
     @cached_property
     def outliers(self) -> Array:
         """The training rows outside the ball."""
-        squared = self._fit.residuals[0].value + self.primal["radius_squared"]
-        return frozen(np.flatnonzero(squared > self.threshold))
+        return frozen(np.flatnonzero(self._excess > self.threshold - self.primal["radius_squared"]))
 
     def clusters(self, outliers: str = "assign", samples: int = 20) -> Array:
         """A label for each training row, from 0 up in order of appearance.
@@ -66,10 +68,30 @@ class BallSolution(KernelSolution):
             X = X.toarray()
         inside = model.costs > 0
         inside[self.outliers] = False
-        return cluster(X, inside, self._holds, samples, model.kernel, outliers == "assign")
+        sigma = model.kernel.sigma if isinstance(model.kernel, RBF) else 0.0
+        sagging = self._sagging()
 
-    def _holds(self, X: Array) -> Array:
-        return self._squared(X) <= self.threshold
+        def holds(points: Array, lengths: Array) -> Array:
+            return self._squared(points) <= np.where(lengths < 2 * sigma, sagging, self.threshold)
+
+        return cluster(X, inside, holds, samples, sigma, outliers == "assign")
+
+    def _sagging(self) -> float:
+        """The squared distance up to which a short segment counts as inside an RBF ball.
+
+        Between neighbours on the sphere a segment sags out of it a little, though two Gaussians
+        less than 2σ apart have no valley between them. So it may sag by 1% of the contour's
+        height, but never as far as an outlier lies.
+        """
+        squared, costs = self.primal["radius_squared"], self.problem.costs
+        height = 1 + self._fit.w.square - squared  # 2Σαk(x, xᵢ) on the sphere
+        nearest = self._excess[self.outliers][costs[self.outliers] > 0].min(initial=math.inf)
+        return max(self.threshold, squared + min(0.01 * min(height, squared), nearest))
+
+    @property
+    def _excess(self) -> Array:
+        """Each training row's squared distance less R²."""
+        return self._fit.residuals[0].value
 
     @property
     def _unit(self) -> float:

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.kernels import RBF, Kernel, squared_norms
+from cvxmodels.data.kernels import squared_norms
 
 # Up to this many rows inside the ball every pair is a candidate; beyond it, near pairs are.
 ALL_PAIRS = 1000
@@ -23,21 +23,18 @@ _BRIDGES = 32  # candidates between two components, in each round
 _TREE_WIDTH = 12  # in more dimensions, a k-d tree is slower than comparing all pairs
 
 
+# Which of some points are in the ball, given the length of the segment that each lies on.
+Holds = Callable[[Array, Array], Array]
+
+
 def cluster(
-    X: Array,
-    inside: Array,
-    holds: Callable[[Array], Array],
-    samples: int,
-    kernel: Kernel,
-    assign: bool,
+    X: Array, inside: Array, holds: Holds, samples: int, sigma: float, assign: bool
 ) -> Array:
-    """Labels in order of appearance. `holds` says which of some points are in the ball."""
+    """Labels in order of appearance. `sigma` is an RBF kernel's width, and 0 for any other."""
     if not inside.any():
         return np.full(len(X), 0 if assign else -1)
     # An RBF ball has no feature much finer than σ, so a short segment needs few samples.
-    graph = _Components(
-        X[inside], holds, samples, kernel.sigma / 8 if isinstance(kernel, RBF) else 0
-    )
+    graph = _Components(X[inside], holds, samples, sigma / 8)
     graph.join_neighbours()
     if len(graph.points) <= ALL_PAIRS:
         graph.join(*np.triu_indices(len(graph.points), 1))
@@ -57,9 +54,7 @@ def cluster(
 class _Components:
     """The points inside the ball, and which of them are connected so far."""
 
-    def __init__(
-        self, points: Array, holds: Callable[[Array], Array], samples: int, spacing: float
-    ) -> None:
+    def __init__(self, points: Array, holds: Holds, samples: int, spacing: float) -> None:
         self.points, self.holds, self.spacing = points, holds, spacing
         self.labels = np.arange(len(points))
         # Each stop is the furthest from those before it, so a gap is met early.
@@ -90,7 +85,7 @@ class _Components:
             due = np.flatnonzero(good & (room * lengths >= (self.spacing if k else 0)))
             if not len(due):
                 break
-            good[due] = self.holds(starts[due] + stop * steps[due])
+            good[due] = self.holds(starts[due] + stop * steps[due], lengths[due])
         return good
 
     def join_neighbours(self) -> None:
