@@ -55,11 +55,14 @@ def _routes(model: Model, solver: str | None, side: Side | None) -> Iterator[Rou
     from cvxmodels.conic import solvers
     from cvxmodels.dispatch import solver_routes
 
+    # A family that offers a conic solver under its own name has its own way to run it.
     if solver is None:
-        yield from solver_routes.routes(model, None, side)
+        yield from (r for r in solver_routes.routes(model, None, side) if r.name not in engines)
+    elif solver in engines:
+        return
     elif found := solvers.find(solver):
         yield from solver_routes.routes(model, found, side)
-    elif solver not in engines:
+    else:
         raise InvalidInput(
             f"solver {solver!r} is neither installed nor an engine for {model.title}. "
             f"Choose from {', '.join(dict.fromkeys(engines + solvers.installed()))}."
