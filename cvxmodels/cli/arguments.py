@@ -1,0 +1,144 @@
+"""The commands and their options. One that is not given is None, so the API's default holds."""
+
+from __future__ import annotations
+
+import argparse
+import re
+from typing import Any
+
+from cvxmodels import __version__
+
+_EXITS = "Exit codes: 0 certified, 1 not certified, 2 bad input."
+SENSING = ("basis-pursuit", "least-norm", "lasso", "exact-penalty", "sparsest")
+
+
+def parse(words: list[str]) -> argparse.Namespace:
+    """The options of one command. Help and usage errors end in `SystemExit`."""
+    # argparse takes -x**2 and -1e-3 for options, unless they hold a blank.
+    value = re.compile(r"-(?!h$)[^-]" if words[:1] == ["minimize"] else r"-[\d.]")
+    words = [f" {word}" if value.match(word) else word for word in words]
+    return _parser().parse_args(words)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="cvxmodels",
+        description="Solve a problem, and prove the answer from its data.",
+        epilog=f"`cvxmodels COMMAND --help` lists a command's options. {_EXITS}",
+    )
+    parser.add_argument("--version", action="version", version=f"cvxmodels {__version__}")
+    commands = parser.add_subparsers(dest="command", metavar="COMMAND", required=True)
+    for name, summary, add_options in (
+        ("demo", "solve and certify a problem of every family", None),
+        ("svm", "train a support vector classifier on a table", _svm),
+        ("svr", "train a support vector regression on a table", _svr),
+        ("cluster", "enclose a table's rows in a ball, and cluster them", _cluster),
+        ("sense", "recover a sparse x from the measurements b = Ax", _sense),
+        ("maxcut", "cut a graph, and bound every other cut", _maxcut),
+        ("minimize", "find the global minimum of a polynomial", _minimize),
+        ("verify", "prove a saved solution again, with no solver", _verify),
+    ):
+        description = f"{summary[0].upper()}{summary[1:]}."
+        command = commands.add_parser(
+            name, help=summary, description=description, epilog=_EXITS, allow_abbrev=False
+        )
+        if add_options:
+            add_options(command)
+            _shared(command)
+        command.add_argument("--json", action="store_true", help="print the result as JSON")
+    return parser
+
+
+def _shared(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument_group("solving and output").add_argument
+    add("--solver", metavar="NAME", help="a CVXPY solver or an engine (default: the best route)")
+    add("--tol", type=float, help="the relative gap that counts as optimal (default: 1e-6)")
+    add("--time-limit", type=float, metavar="SECONDS", help="stop then, with valid bounds")
+    add("--seed", type=int, help="for random choices (default: 0)")
+    add("--compare", action="store_true", help="also solve primal and dual independently")
+    add("--plot", metavar="FILE", help="draw the result to a .png, .svg or .pdf file")
+    add("--save", metavar="FILE", help="save the problem and its proof, for `cvxmodels verify`")
+
+
+def _table(command: argparse.ArgumentParser, target: str) -> Any:
+    command.add_argument("file", metavar="FILE", help="a table: CSV or LIBSVM text")
+    add = command.add_argument_group("the table").add_argument
+    add("--target", metavar="COLUMN", help=f"{target}: a name, a number from 1, or -1 for the last")
+    add("--ignore", action="extend", nargs="+", metavar="COLUMN", help="columns to leave out")
+    header = "whether the first row is names (default: judged from its cells)"
+    add("--header", action=argparse.BooleanOptionalAction, help=header)
+    add("--decimal", **_choice("point", "comma"), help="the decimal mark, where it is in doubt")
+    add("--encoding", help="of the text (default: utf-8)")
+    return add
+
+
+def _learning(command: argparse.ArgumentParser, target: str, cost: str) -> Any:
+    add = _table(command, target)
+    add("--standardize", action="store_true", help="give each feature mean 0 and variance 1")
+    add = command.add_argument_group("the model").add_argument
+    add("-C", "--C", type=float, help=cost)
+    kernel = "(default: linear; rbf with --gamma; poly with --degree)"
+    add("--kernel", **_choice("linear", "rbf", "poly"), help=kernel)
+    add("--gamma", type=float, help="(default: for rbf 1/(features * variance), for poly 1)")
+    add("--degree", type=int, help="of poly (default: 3)")
+    add("--coef0", type=float, help="of poly (default: 0)")
+    return add
+
+
+def _svm(command: argparse.ArgumentParser) -> None:
+    add = _learning(command, "the labels", "the cost of slack; inf is the hard margin (default: 1)")
+    add("--class-weight", **_choice("balanced"), help="weigh each class inversely to its size")
+    add("--multiclass", action="store_true", help="the joint SVM, for more than two classes")
+
+
+def _svr(command: argparse.ArgumentParser) -> None:
+    add = _learning(command, "the values to predict", "the cost of slack (default: 1)")
+    add("--epsilon", type=float, help="the half-width of the tube (default: 0.1)")
+
+
+def _cluster(command: argparse.ArgumentParser) -> None:
+    _learning(command, "labels to leave out", "the cost of a row outside the ball (default: inf)")
+
+
+def _sense(command: argparse.ArgumentParser) -> None:
+    _table(command, "b, beside the columns of A")
+    command.add_argument("b", nargs="?", metavar="B_FILE", help="b in a file of its own")
+    add = command.add_argument_group("the model").add_argument
+    model = "(default: basis-pursuit; lasso with --penalty; exact-penalty with --weight)"
+    add("--model", **_choice(*SENSING), help=model)
+    add("--sigma", type=float, help="the noise allowed in the norm of Ax - b (default: 0)")
+    add("--nonneg", action="store_true", default=None, help="basis pursuit with x >= 0")
+    add("--penalty", type=float, help="the lasso's weight on the L1 norm")
+    add("--weight", type=float, help="the exact penalty's weight on the residual")
+
+
+def _maxcut(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("file", metavar="FILE", help="a graph: Gset, an edge list or Matrix Market")
+    add("--format", **_choice("gset", "edges", "mtx"), help="(default: judged from the content)")
+    add("--relaxation", action="store_true", help="solve only the Goemans-Williamson relaxation")
+    add(
+        "--triangles", action="store_true", default=None, help="solve it with triangle inequalities"
+    )
+    add("--order", type=int, help="solve only Lasserre's relaxation of this order")
+
+
+def _minimize(command: argparse.ArgumentParser) -> None:
+    add = command.add_argument
+    add("objective", metavar="POLYNOMIAL", help='such as "x^4 + y^4 - 4*x*y"')
+    many: Any = {"action": "extend", "nargs": "+"}
+    add("--subject-to", **many, metavar="CONSTRAINT", help='such as "x^2 + y^2 <= 4"')
+    add("--maximize", action="store_true", help="find the maximum instead")
+    add("--variables", **many, metavar="NAME", help="their order (default: the natural one)")
+    add("--relaxation", action="store_true", help="solve only the least relaxation")
+    add("--order", type=int, help="solve only the relaxation of this order")
+    sparsity = _choice("auto", "dense", "correlative", "term")
+    add("--sparsity", **sparsity, help="solve only the relaxation with these blocks")
+
+
+def _verify(command: argparse.ArgumentParser) -> None:
+    command.add_argument("file", metavar="FILE", help="written by --save or by solution.save")
+
+
+def _choice(*choices: str) -> dict[str, Any]:
+    return {"choices": choices, "type": str.lower}
