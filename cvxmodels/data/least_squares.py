@@ -109,12 +109,18 @@ def restore(system: System, x: Array, *, sparse: bool = True) -> tuple[Array, Ar
         return x, residual
     if not norm(residual) < 1e6 * norm(system.b):  # So far off that its digits are of no use.
         x = system.zeros()
+    near = norm(residual) - system.sigma < 1e-4 * norm(system.b)
+    sparse = sparse and (near or factorable(system, np.count_nonzero(x)))
+    options = []
     for support, equilibrate in _supports(system, x, sparse):
         start = system.zeros()
         start[support] = x[support]
         if found := refit(system, start, support, equilibrate=equilibrate):
-            return found
-    return None
+            options.append(found)
+            # On nearly dependent columns a small correction of Ax can be a large one of x.
+            if len(support) == system.n or np.abs(found[0]).sum() <= (1 + 3e-7) * np.abs(x).sum():
+                break
+    return min(options, key=lambda found: np.abs(found[0]).sum(), default=None)
 
 
 def refit(

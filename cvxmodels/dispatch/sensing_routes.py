@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -17,7 +16,6 @@ from cvxmodels.data.system import System
 from cvxmodels.dispatch.route import Route
 from cvxmodels.engines.sensing import l1, least_norm
 from cvxmodels.engines.sensing.goal import Goal, Iterate
-from cvxmodels.machine import single_blas_thread
 from cvxmodels.models.sensing.base import SensingModel
 from cvxmodels.models.sensing.basis_pursuit import BasisPursuit
 from cvxmodels.models.sensing.least_norm import LeastNorm
@@ -45,19 +43,8 @@ def _l1(model: Any, job: Job) -> Iterator[Candidate]:
     goal = Goal(system.balanced if by_row else system, penalty, getattr(model, "weight", math.inf))
     # The engine's objective is the lasso's over its penalty.
     unit = penalty or 1.0
-    for x, nu in _in_step(system, l1.solve(goal, job, _start(system, job))):
+    for x, nu in l1.solve(goal, job, _start(system, job)):
         yield _candidate(system, Iterate(x, system.by_row(nu) if by_row else unit * nu))
-
-
-def _in_step(system: System, points: Iterator[Iterate]) -> Iterator[Iterate]:
-    """Run with one BLAS thread unless A is large: NumPy's and SciPy's pools stall each other."""
-    large = system.is_dense and system.m * system.n > 1e7
-    while True:
-        with nullcontext() if large else single_blas_thread():
-            point = next(points, None)
-        if point is None:
-            return
-        yield point
 
 
 def _candidate(system: System, point: Iterate) -> Candidate:

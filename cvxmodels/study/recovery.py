@@ -20,6 +20,7 @@ from cvxmodels.data.system import System
 from cvxmodels.errors import InvalidInput, TooLarge
 
 _MOST_GRAM_WORK = 2e12
+_MOST_ENUMERATION = 3e8
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -62,7 +63,7 @@ def restricted_isometry(A: Any, k: int) -> Constant:
     k = order_of(k, n)
     squares = np.linalg.norm(A, axis=0) ** 2
     margin = 2 * k * rounding_margin(m + k, squares.max())
-    every = math.comb(n, k) * (k**3 + 200) <= 3e8 and n <= 3000
+    every = math.comb(n, k) * (k**3 + 200) <= _MOST_ENUMERATION and n <= 3000
     gram = A.conj().T @ A if every else None
     lower, worst = -1.0, np.arange(k)
     for supports in subsets(n, k) if every else _promising(A, k):

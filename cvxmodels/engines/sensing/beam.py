@@ -28,7 +28,7 @@ def beam_search(system: System, width: int, most: int, job: Job) -> Array | None
     for size in range(most):
         usable = squares > 1e-12
         after = np.where(usable, left[:, None] - np.abs(c) ** 2 / np.maximum(squares, 1e-12), 2)
-        count = min(3 * width, np.count_nonzero(usable))
+        count = min(3 * width, int(usable.sum()))
         if not count or job.expired():
             break
         best = np.argpartition(after, count - 1, axis=None)[:count]

@@ -103,7 +103,7 @@ def multiplier(system: System, faces: Faces, job: Job, x: Array) -> Array | None
             else:
                 return nu
         outside = _outside(system, g, free)
-        count = np.count_nonzero(outside)
+        count = int(outside.sum())
         fewest, stale = (count, 0) if count < fewest else (fewest, stale + 1)
         if stale >= 2 or len(held) > 0.75 * system.m:
             level = 1 - (1 - level) / 5
@@ -112,7 +112,7 @@ def multiplier(system: System, faces: Faces, job: Job, x: Array) -> Array | None
         kept = (pull[pins].conj() * target[pins]).real < 0
         target[pins] = level * np.sign(released if np.iscomplexobj(g) else target[pins])
         outside[pins[kept]] = False
-        room = (system.m - len(support) - np.count_nonzero(kept) + 1) // 2
+        room = (system.m - len(support) - int(kept.sum()) + 1) // 2
         new = largest(np.abs(g) * outside, 0, room) if room > 0 else support[:0]
         target[new] = level * np.sign(g[new])
         face = faces(np.concatenate([support, pins[kept], new]))

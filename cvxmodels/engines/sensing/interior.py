@@ -82,11 +82,14 @@ class _Conic:
     def start(self) -> tuple[Blocks, Array]:
         """A perfectly centred point with x = 0 and ν = 0, for data in units near 1."""
         u, y = [np.zeros_like(c) for c in self.cost], np.zeros(len(self.rhs))
-        u[0][0] = 1
+        # Starting too large costs a step or two; too small, and the steps stay short for good.
+        lengths = self.system.column_norms
+        shortest = 1.0 if self.goal.equation else lengths[lengths > 1e-9].min(initial=1.0)
+        u[0][0] = size = 1 / shortest
         if len(u) > 1:
-            u[1][0] = self.system.sigma or 1 / self.goal.weight
+            u[1][0] = self.system.sigma or size / self.goal.weight
         if self.system.sigma:
-            y[-1] = -1 / self.system.sigma
+            y[-1] = -size / self.system.sigma
         return u, y
 
 
@@ -124,7 +127,7 @@ def iterates(goal: Goal, job: Job, report: Callable[[float, float], None]) -> It
         dy, du, _, step = _direction(conic, scalings, solve, missed, targets)
         if not (step := min(1.0, 0.99 * step)) > 0:
             break
-        crawls += step < 1e-2
+        crawls = crawls + 1 if step < 1e-2 else 0
         u = [block + step * W.apply(d) for block, W, d in zip(u, scalings, du, strict=True)]
         s = [block - step * d for block, d in zip(s, conic.adjoint(dy), strict=True)]
         y = y + step * dy
@@ -153,9 +156,13 @@ def _direction(
 ) -> tuple[Array, Blocks, Blocks, float]:
     """The Newton step with du + ds = target in scaled terms, and how far it can be followed."""
     dy, du = np.zeros_like(missed), targets
-    for _ in range(2):  # The second round is iterative refinement.
+    before = math.inf
+    for _ in range(6):  # After the first round, this is iterative refinement.
         moved = conic.forward([W.apply(d) for W, d in zip(scalings, du, strict=True)])
-        change = solve(missed - moved - conic.goal.penalty * dy)
+        left = missed - moved - conic.goal.penalty * dy
+        if before < math.inf and not 1e-15 < norm(left) < before:
+            break
+        change, before = solve(left), norm(left)
         pushes = conic.adjoint(change)
         dy, du = dy + change, [d + W.apply(p) for W, d, p in zip(scalings, du, pushes, strict=True)]
     ds = [target - d for target, d in zip(targets, du, strict=True)]

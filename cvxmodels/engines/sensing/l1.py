@@ -20,7 +20,7 @@ from cvxmodels.engines.sensing import (
 )
 from cvxmodels.engines.sensing.faces import Iterative, Pool
 from cvxmodels.engines.sensing.goal import Goal, Iterate
-from cvxmodels.machine import memory_refusal
+from cvxmodels.machine import memory_refusal, single_blas_thread
 
 _MOST_STEPS = 200_000
 _MOST_DENSE_WORK = 3e11  # multiplications in one interior-point step
@@ -38,25 +38,45 @@ def solve(goal: Goal, job: Job, start: Array | None = None) -> Iterator[Iterate]
     if start is not None and np.count_nonzero(start) > 0.7 * system.m:
         start = None
     if not (goal.penalty or system.sigma):
-        yield from _sparse_answer(goal, job, _first_guesses(system, job, start))
+        yield from _one_thread(_sparse_answer(goal, job, _first_guesses(system, job, start)))
     if _pooled(system) and not goal.equation:
-        yield from working_set.iterates(goal, Pool(system), job, start)
+        yield from _one_thread(working_set.iterates(goal, Pool(system), job, start))
     steps = _worth_of_interior(system, job)
-    if steps is None:
-        yield from _split(goal, job, _MOST_STEPS, start)
-        return
-    if steps >= 100:
-        yield from _split(goal, job, steps, start)
+    if steps is None or steps >= 100:
+        yield from _one_thread(_split(goal, job, steps or _MOST_STEPS, start))
+    if steps is not None:
+        points = _interior(goal, job)
+        yield from points if min(system.m, system.n) > 1500 else _one_thread(points)
+
+
+def _one_thread(points: Iterator[Iterate]) -> Iterator[Iterate]:
+    """NumPy's and SciPy's BLAS threads stall each other when their calls alternate quickly."""
+    while True:
+        with single_blas_thread():
+            point = next(points, None)
+        if point is None:
+            return
+        yield point
+
+
+def _interior(goal: Goal, job: Job) -> Iterator[Iterate]:
     reduced = rows.reduce(goal)
-    if goal.equation and reduced.goal.system.m < system.m:
-        yield Iterate(None, np.zeros_like(system.b))
 
     def report(lower: float, upper: float) -> None:
         goal.report(job, reduced.x_unit * lower, reduced.x_unit * upper)
 
-    yield from map(reduced.restore, interior.iterates(reduced.goal, job, report))
-    if goal.constrained:
-        yield Iterate(None, np.zeros_like(system.b))
+    def in_doubt() -> bool:
+        return goal.constrained and not (job.latest and job.latest.primal)
+
+    # A ray of zeros asks the model to find its own.
+    unproved = Iterate(None, np.zeros_like(goal.system.b))
+    if reduced.goal.system.m < goal.system.m and in_doubt():
+        yield unproved
+    for point in interior.iterates(reduced.goal, job, report):
+        if point.x is not None or in_doubt():
+            yield reduced.restore(point)
+    if in_doubt():
+        yield unproved
 
 
 def _at_origin(goal: Goal) -> Iterate | None:

@@ -71,7 +71,12 @@ def _well_conditioned_factor(A: Array) -> Array | None:
 
 
 def _few_rows(system: System) -> tuple[Array, Array, Callable[[Array], Array]]:
-    if system.m <= system.n + 1:
-        return system.dense, system.b, lambda nu: nu
-    Q, R = np.linalg.qr(np.column_stack([system.dense, system.b]))
-    return R[:, :-1], R[:, -1].copy(), lambda nu: Q @ nu
+    """At most n + 1 rows, graded by a pivoted QR so that the normal equations stay accurate."""
+    A, b = system.dense, system.b
+    if system.m <= system.n and _well_conditioned_factor(A) is not None:
+        return A, b, lambda nu: nu
+    lengths = np.linalg.norm(A, axis=0)
+    # b counts only by its direction, and for little: it adds the one row that A may not span.
+    M = np.column_stack([A, b * (1e-8 * lengths.max() / norm(b))])
+    Q = scipy.linalg.qr(M, mode="economic", pivoting=True, check_finite=False)[0]
+    return Q.conj().T @ A, Q.conj().T @ b, lambda nu: Q @ nu

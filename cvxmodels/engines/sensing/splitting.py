@@ -12,10 +12,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+import scipy.sparse as sp
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.system import inner, norm
+from cvxmodels.data.system import System, inner, norm
 from cvxmodels.engines.sensing.goal import Goal, Iterate
 
 _CHECK = 10
@@ -39,23 +40,23 @@ class Progress(NamedTuple):
 def progress(goal: Goal, job: Job, start: Array | None = None) -> Iterator[Progress]:
     """The state every few steps, without end."""
     system, b = goal.system, goal.system.b
-    size = system.spectral_norm * (1 if system.orthonormal_rows else 1.05)
+    size, units = _metric(system)
     x, nu = system.zeros() if start is None else start, np.zeros_like(b)
     balance = 0.3 * norm(b) / math.sqrt(system.m)
     anchor, age, steps, first, last = (x, nu), 0, 0, math.inf, math.inf
     while True:
-        primal_step, dual_step = balance / size, 1 / (balance * size)
+        primal_step, dual_step = balance / size * units**2, 1 / (balance * size)
         x_next = goal.shrink(x - primal_step * system.adjoint(nu), primal_step)
         x_far = 2 * x_next - x
         nu_next = goal.shrink_multiplier(nu + dual_step * system.residual(x_far), dual_step)
         steps += 1
         if age == 0 or steps % _CHECK == 0 or job.expired():
-            move = math.hypot(norm(x_next - x) / balance, norm(nu_next - nu))
+            move = math.hypot(norm((x_next - x) / units) / balance, norm(nu_next - nu))
             first = move if age == 0 else first
             if steps % (_CHECK if steps < _OPENING else 5 * _CHECK) == 0 or job.expired():
-                yield _measured(goal, steps, Iterate(x_next, nu_next), size)
+                yield _measured(goal, steps, Iterate(x_next, nu_next), (units / size) ** 2)
             if age and (move <= 0.2 * first or last < move <= 0.8 * first or age >= 0.25 * steps):
-                moved = norm(x_next - anchor[0]), norm(nu_next - anchor[1])
+                moved = norm((x_next - anchor[0]) / units), norm(nu_next - anchor[1])
                 if min(moved) > 0:
                     ratio = moved[0] / moved[1] / balance
                     balance *= min(max(ratio, 1e-2), 1e2) ** (0.8 if steps < _OPENING else 0.5)
@@ -74,7 +75,17 @@ def progress(goal: Goal, job: Job, start: Array | None = None) -> Iterator[Progr
         nu = nu_far + (anchor[1] - nu_far) / (age + 1)
 
 
-def _measured(goal: Goal, steps: int, point: Iterate, size: float) -> Progress:
+def _metric(system: System) -> tuple[float, Array | float]:
+    """Units for x in which the columns have one length, and a bound on ‖A‖₂ in those units."""
+    lengths = system.column_norms
+    if lengths.max() <= 2 * lengths.min():
+        return system.spectral_norm * (1 if system.orthonormal_rows else 1.05), 1.0
+    typical = np.median(lengths[lengths > 0])
+    units = typical / np.maximum(lengths, typical / 3)
+    return 1.05 * System(system.A @ sp.diags_array(units), system.b).spectral_norm, units
+
+
+def _measured(goal: Goal, steps: int, point: Iterate, step: Array | float) -> Progress:
     system, (x, nu) = goal.system, point
     assert x is not None
     residual = system.residual(x)
@@ -85,6 +96,6 @@ def _measured(goal: Goal, steps: int, point: Iterate, size: float) -> Progress:
         if system.sigma:
             upper += 2 * abs(inner(nu, missed))
         else:
-            upper = max(upper, float(np.abs(x - system.adjoint(missed) / size**2).sum()))
+            upper = max(upper, float(np.abs(x - step * system.adjoint(missed)).sum()))
     lower = goal.bound(nu, system.adjoint(nu))
     return Progress(steps, point, lower, upper, excess / norm(system.b))

@@ -21,7 +21,6 @@ from cvxmodels.engines.sensing.goal import Goal, Iterate
 from cvxmodels.engines.sensing.greedy import largest
 
 _CONTINUATION = 0.25  # λ stays above this share of the largest correlation
-_STEPS = 6000
 _MOST_COLUMNS = 10_000
 
 
@@ -49,14 +48,15 @@ def iterates(goal: Goal, pool: Pool, job: Job, start: Array | None) -> Iterator[
                 return
         floor = min(_CONTINUATION * peak, lam)
         lam = max(wanted, floor)
-        used = np.count_nonzero(x)
+        if (used := int(np.count_nonzero(x))) > system.m * (1.2 if system.dtype.kind == "f" else 2):
+            return
         fresh = np.where(pool.place < 0, pressure, 0)
         pool.add(largest(fresh, 0.9 * lam, max(used // 2, system.m // 10, 10)))
-        if inside.steps > _STEPS or len(pool.members) > min(_MOST_COLUMNS, 4 * system.m + 20):
+        if inside.spent or len(pool.members) > min(_MOST_COLUMNS, 5 * system.m + 20):
             return
         for _ in range(30):
             inside.solve(lam, exactly=lam == wanted)
-            if goal.penalty or job.expired():
+            if goal.penalty or inside.spent:
                 break
             wanted = inside.wanted()
             if lam > wanted <= floor or abs(lam - wanted) <= 1e-10 * lam:
@@ -73,9 +73,17 @@ class _PoolLasso:
 
     def __init__(self, goal: Goal, pool: Pool, job: Job) -> None:
         self.goal, self.pool, self.job = goal, pool, job
-        self.z = self.c = np.zeros(0, goal.system.dtype)
-        self.lipschitz, self.steps = 1.0, 0
+        self.z: Array = np.zeros(0, goal.system.dtype)
+        self.c: Array = self.z  # Bᴴb
+        self.lipschitz = 1.0
+        # Multiplications, about a third of what the interior-point method would take.
+        m, n = goal.system.m, goal.system.n
+        self.budget = 2e8 + 6.0 * min(m, n) * m * n
         self.face: Factored | None = None  # set while z is the exact minimizer on it
+
+    @property
+    def spent(self) -> bool:
+        return self.budget < 0 or self.job.expired()
 
     def x(self) -> Array:
         x, members = self.goal.system.zeros(), self.pool.members[: len(self.z)]
@@ -116,24 +124,29 @@ class _PoolLasso:
         gram, costs = pool.gram, lam / pool.lengths[pool.members]
         real, self.face = system.dtype.kind == "f", None
         final = max(0.05 * self.job.tol, 1e-13)
+        before = self.z
         for accuracy in (3e-2, 1e-3, 1e-5, final) if exactly else (5e-2,):
-            self._descend(gram, costs, accuracy, 400 if exactly else 100)
-            if exactly and real and self._pivot(gram, costs):
+            first = real and accuracy > 1e-2
+            quick = self._descend(gram, costs, accuracy, 50 if first else 400)
+            if first and not quick and np.count_nonzero(before) < 300:
+                # On correlated columns the steps spread z thin, and small faces are cheap.
+                self.z = before
+            if real and (exactly or not quick) and self._pivot(gram, costs):
                 return
 
-    def _descend(self, gram: Array, costs: Array, accuracy: float, most: int) -> None:
-        """FISTA with backtracking and restarts, until no step is `accuracy` of its cost."""
+    def _descend(self, gram: Array, costs: Array, accuracy: float, most: int) -> bool:
+        """FISTA with backtracking and restarts. True once no step is `accuracy` of its cost."""
         z, c, shrink = self.z, self.c, self.goal.shrink
         Gz = gram @ z
         y, Gy, age = z, Gz, 0
         for _ in range(most):
-            self.steps += 1
+            self.budget -= 4 * gram.size + 3e5
             step = 1 / self.lipschitz
             new = shrink(y + step * (c - Gy), step * costs)
             Gnew, move = gram @ new, new - y
-            if (np.abs(move) <= accuracy * step * costs).all() or self.job.expired():
-                z = new
-                break
+            if (np.abs(move) <= accuracy * step * costs).all() or self.spent:
+                self.z = new
+                return True
             squared = inner(move, move)
             if inner(move, Gnew - Gy) > self.lipschitz * squared > 1e-26 * inner(new, new):
                 self.lipschitz *= 1.5
@@ -144,34 +157,47 @@ class _PoolLasso:
             y, Gy = new + momentum * (new - z), Gnew + momentum * (Gnew - Gz)
             z, Gz = new, Gnew
         self.z = z
+        return False
 
     def _pivot(self, gram: Array, costs: Array) -> bool:
-        """Solve for the signs of z, and mend them a few times. True if that ends at the optimum."""
+        """An active-set method from the signs of z. True if it ends at the optimum.
+
+        It drops all wrong signs at once for as long as that lowers the objective. After that it
+        stops at the first that changes, as Lawson and Hanson's does, which cannot cycle.
+        """
 
         def value(z: Array, Gz: Array) -> float:
             return inner(z, Gz / 2 - self.c) + inner(costs, np.abs(z))
 
-        signs, best, patience = np.sign(self.z), value(self.z, gram @ self.z), 4
-        for _ in range(20):
-            places = np.flatnonzero(signs)
-            if not (len(places) > 0 and patience) or self.job.expired():
+        signs, best, careful = np.sign(self.z), value(self.z, gram @ self.z), False
+        if not signs.any():
+            first = np.argmax(self.goal.pressure(-self.c) / costs)
+            signs[first] = np.sign(self.c[first])
+        for _ in range(200):
+            if self.spent or not len(places := np.flatnonzero(signs)):
                 break
-            self.steps += 20
+            self.budget -= len(places) ** 2 * (len(places) / 3 + 60) + 1e6
             face = Factored(self.pool, places)
-            places, lengths = face.places, self.pool.lengths[face.support]
-            z = np.zeros_like(self.z)
-            z[places] = face.solve((self.c - costs * signs)[places] * lengths) * lengths
+            lengths, z = self.pool.lengths[face.support], np.zeros_like(self.z)
+            z[face.places] = face.solve((self.c - costs * signs)[face.places] * lengths) * lengths
+            if len(wrong := np.flatnonzero(z * signs < 0)):
+                if careful and len(face.places) == len(places):
+                    shares = self.z[wrong] / (self.z - z)[wrong]
+                    self.z = self.z + shares.min() * (z - self.z)
+                    self.z[wrong := wrong[shares == shares.min()]] = 0
+                signs[wrong] = 0
+                continue
             Gz = gram @ z
-            wrong = z * signs < 0
-            signs = np.sign(z) * ~wrong
-            enter = (self.goal.pressure(Gz - self.c) > costs * (1 + 1e-10)) & (z == 0)
-            if not (wrong.any() or enter.any()):
+            excess = np.where(z == 0, self.goal.pressure(Gz - self.c) / costs - 1, 0)
+            if excess.max() <= 1e-10:
                 self.z, self.face = z, face
                 return True
-            if not wrong.any() or np.count_nonzero(signs) + enter.sum() < 0.9 * self.goal.system.m:
+            if (reached := value(z, Gz)) < best + 1e-14 * abs(best):
+                self.z, best, signs = z, reached, np.sign(z)
+                enter = largest(excess, 1e-10, max((self.goal.system.m - len(places)) // 3, 1))
                 signs[enter] = np.sign(self.c - Gz)[enter]
-            if not wrong.any() and (reached := value(z, Gz)) < best:
-                self.z, best = z, reached
+            elif careful:
+                break
             else:
-                patience -= 1
+                signs, careful = np.sign(self.z), True
         return False

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import cached_property
+
 import numpy as np
 
 from cvxmodels.data.arrays import Array
@@ -28,27 +30,42 @@ def replay(system: System, size: int) -> int:
     return search.lower - 1
 
 
-def isolation_bound(system: System, x: Array | None) -> int:
-    """The fewest nonzeros of any solution, given that every solution is close to x in Ax.
+class Isolation:
+    """A bound from the fact that every solution is close to a known one, x, in Ax.
 
     One with s < k nonzeros differs from x on at most k + s columns, by at least the k - s smallest
     entries of x. That is too much where those columns are well conditioned, as a low coherence or a
     full column rank shows. Without noise this includes the classical k < (1 + 1/coherence)/2.
     """
-    if system.meets(system.zeros(), system.b):
-        return 0
-    if x is None or np.count_nonzero(x) < 2 or not searchable(system):
-        return 1
-    system = system.balanced
-    A, k = system.dense, int(np.count_nonzero(x))
-    B = unit_columns(A)
-    # Entry t bounds the least eigenvalue of the Gram matrix of any t + 1 columns.
-    entry = 2 * rounding_margin(system.m + system.n, 1.0)
-    least = 1 - babel(B, 2 * k - 2) - 2 * k * entry
-    if system.n <= min(system.m, 2000):
-        least = np.maximum(least, np.linalg.eigvalsh(B.conj().T @ B)[0] - 2 * system.n * entry)
-    effects = np.sort((np.abs(x) * np.linalg.norm(A, axis=0))[x != 0])
-    reach = system.sigma + norm(system.residual(x)) + (2 + k / 100) * system.noise(x)
-    # Entry s is for solutions with s nonzeros or fewer.
-    ruled_out = least[k - 1 :] * np.cumsum(effects**2)[::-1] > (1 + 1e-9) * reach**2
-    return max(1, int(np.count_nonzero(ruled_out)))
+
+    def __init__(self, system: System) -> None:
+        self.system = system
+
+    def bound(self, x: Array | None) -> int:
+        """The fewest nonzeros that any solution can have."""
+        system = self.system
+        if system.meets(system.zeros(), system.b):
+            return 0
+        if (
+            x is None
+            or not 1 < (k := int(np.count_nonzero(x))) <= system.m
+            or not searchable(system)
+        ):
+            return 1
+        system = system.balanced
+        effects = np.sort(np.abs(x[x != 0]) * np.linalg.norm(system.dense[:, x != 0], axis=0))
+        reach = system.sigma + norm(system.residual(x)) + (2 + k / 100) * system.noise(x)
+        # Entry s is for solutions with s nonzeros or fewer.
+        apart = self._eigenvalues[k - 1 : 2 * k - 1] * np.cumsum(effects**2)[::-1]
+        return max(1, int(np.count_nonzero(apart > (1 + 1e-9) * reach**2)))
+
+    @cached_property
+    def _eigenvalues(self) -> Array:
+        """Entry t is below every eigenvalue of the Gram matrix of any t + 1 unit columns."""
+        m, n = self.system.m, self.system.n
+        B, error = unit_columns(self.system.balanced.dense), 2 * n * rounding_margin(m + n, 1.0)
+        least = np.zeros(max(2 * n, 200))
+        least[:200] = 1 - babel(B, 199) - error
+        if n <= min(m, 2000):
+            least = np.maximum(least, np.linalg.eigvalsh(B.conj().T @ B)[0] - error)
+        return least

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import bisect
+import contextlib
 import math
 
 import numpy as np
@@ -18,11 +19,12 @@ from cvxmodels.data.system import System
 from cvxmodels.dispatch.loop import attempt
 from cvxmodels.engines.sensing.beam import beam_search
 from cvxmodels.engines.sensing.supports import Search
-from cvxmodels.hard.sparsest.bounds import MOST_SUPPORTS, isolation_bound, searchable
+from cvxmodels.hard.sparsest.bounds import MOST_SUPPORTS, Isolation, searchable
 from cvxmodels.models.sensing.basis_pursuit import BasisPursuit
 from cvxmodels.models.sensing.least_norm import LeastNorm
 
-DEFAULT_STEPS = 10**9  # supports tested, without a time limit
+# Supports tested without a time limit: in all, and of one size when the interval cannot close.
+DEFAULT_STEPS, _IDLE_STEPS = 3.2e9, 2e8
 _BEAM_ENTRIES = 2e7
 _REWEIGHTINGS = 4
 
@@ -41,7 +43,8 @@ class Hunt:
         self.model, self.system, self.job = model, model.system, job
         self.x: Array | None = None
         self.verdict: Certificate | None = None
-        self.searched, self.isolated = 0, isolation_bound(self.system, None)
+        self._isolation = Isolation(self.system)
+        self.searched, self.isolated = 0, self._isolation.bound(None)
         self.solver = "search"
         self.attempts: list[Attempt] = []
         self._relaxed: Offer | None = None
@@ -67,12 +70,10 @@ class Hunt:
         self.relax()
         if not self.finished and searchable(self.system):
             began = self.job.elapsed()
-            try:
+            with contextlib.suppress(_Stop):
                 self._search()
-            except _Stop:
-                outcome = "ran out of time" if self.job.expired() else "ran out of steps"
-            else:
-                outcome = "optimal" if self.lower >= self.upper else "left the interval open"
+            outcome = "ran out of time" if self.job.expired() else "left the interval open"
+            outcome = "optimal" if self.lower >= self.upper else outcome
             gap = max(0.0, 1 - self.lower / self.upper)
             self.attempts.append(Attempt("search", None, outcome, gap, self.job.elapsed() - began))
         elif not self.finished:
@@ -101,6 +102,7 @@ class Hunt:
         """Candès, Wakin and Boyd's iteration: entries that are large now cost less next time."""
         system, best = self.system, self._reweighted or self.relax()
         x = best[0]
+        fewest = math.inf if x is None else int(np.count_nonzero(x))
         cheap = factorable(system, system.n // 8 + 1) if system.explicit else searchable(system)
         for _round in range(_REWEIGHTINGS if cheap and not self._reweighted else 0):
             if x is None or not x.any() or self.job.expired():
@@ -111,8 +113,8 @@ class Hunt:
             ease = (effects + 0.3 * effects[x != 0].mean()) / np.where(lengths > 0, lengths, np.inf)
             before = x
             x, _ = self._solve(self.model.replace(A=A @ sp.diags_array(ease)), ease, 0.2)
-            if x is not None and np.count_nonzero(x) < np.count_nonzero(best[0]):
-                best = x, None
+            if x is not None and np.count_nonzero(x) < fewest:
+                best, fewest = (x, None), int(np.count_nonzero(x))
             if x is not None and np.array_equal(x != 0, before != 0):
                 break
         self._reweighted = best
@@ -128,7 +130,7 @@ class Hunt:
 
     def _offer(self, x: Array | None) -> None:
         if x is not None and np.count_nonzero(x) < self.upper:
-            self.x, self.isolated = x, isolation_bound(self.system, x)
+            self.x, self.isolated = x, self._isolation.bound(x)
         self.job.report(min(self.lower, self.upper), self.upper)
 
     def _search(self) -> None:
@@ -137,7 +139,7 @@ class Hunt:
         self._greedy(width)
         search = Search(system, self._tick)
         while not self.finished and search.size < min(self.upper - 1, system.m):
-            affordable = search.cost() <= min(self._steps, MOST_SUPPORTS)
+            affordable = search.cost() <= min(self._allowance(search), MOST_SUPPORTS)
             # The beam's rows take `most` times n entries for each support.
             most = int(min(self.upper - 1, system.m))
             widest = _BEAM_ENTRIES / (most * system.n)
@@ -152,7 +154,16 @@ class Hunt:
                 self.searched = search.lower - 1
                 self._offer(x)
             else:
-                raise _Stop
+                return
+
+    def _allowance(self, search: Search) -> float:
+        sizes = range(search.size + 1, int(min(self.upper, self.system.m)))
+        # With as many nonzeros as rows, nothing sparse is known yet, and the next size may hold it.
+        hopeful = self.upper >= self.system.m and not self.system.sigma and self.system.m <= 25
+        if hopeful or self._steps == math.inf:
+            return self._steps
+        closes = len(sizes) < 40 and sum(math.comb(self.system.n, s) for s in sizes) <= self._steps
+        return self._steps if closes else min(self._steps, _IDLE_STEPS)
 
     def _greedy(self, width: int) -> None:
         most = int(min(self.upper - 1, self.system.m))

@@ -15,11 +15,11 @@ from cvxmodels.core.certificate import Certificate, Point
 from cvxmodels.core.job import Job
 from cvxmodels.core.solution import Solution
 from cvxmodels.data.arrays import Array, number
-from cvxmodels.data.least_squares import fit_on, restore
+from cvxmodels.data.least_squares import restore
 from cvxmodels.data.operators import LinearMap
 from cvxmodels.data.system import System, norm
 from cvxmodels.hard.problem import HardProblem, Rung
-from cvxmodels.hard.sparsest.bounds import isolation_bound, replay
+from cvxmodels.hard.sparsest.bounds import Isolation, replay
 from cvxmodels.hard.sparsest.hunt import Hunt
 from cvxmodels.lazy import cp
 from cvxmodels.models.sensing.basis_pursuit import BasisPursuit
@@ -89,7 +89,7 @@ class Sparsest(HardProblem):
             float(dual.get("searched", 0)), self.system.m if x is None else np.count_nonzero(x) - 1
         )
         searched = replay(self.system, int(claimed)) if claimed >= 1 else 0
-        return self._interval(x, searched, isolation_bound(self.system, x))
+        return self._interval(x, searched, Isolation(self.system).bound(x))
 
     def check_ray(self, primal: Point, dual: Point) -> Certificate | None:
         return self._relaxation.check_ray(primal, dual)
@@ -138,11 +138,8 @@ class Sparsest(HardProblem):
             return x
         if given is not None and np.abs(given).max() < 1e100:
             x = np.array(given if system.dtype.kind == "c" else np.real(given), system.dtype)
-            if system.meets(x, system.residual(x)):
-                return x
-            if (refitted := fit_on(system, np.flatnonzero(x))) is not None:
-                return refitted
-        found = restore(system, x)
+        # The repair spreads over every entry, so a wrong x fails even with the right support.
+        found = restore(system, x, sparse=False)
         return None if found is None else found[0]
 
 

@@ -138,7 +138,7 @@ class L1Model(SensingModel):
 
     def _norm_above(self, x: Array) -> float:
         total = float(np.abs(x).sum())
-        return total + rounding_margin(np.count_nonzero(x), total)
+        return total + rounding_margin(int(np.count_nonzero(x)), total)
 
     def _norm_at_feasible(self, x: Array, nu: Array) -> float:
         """‖x‖₁ for an x that meets the system to rounding, plus what that rounding is worth."""
@@ -149,7 +149,7 @@ class L1Model(SensingModel):
 
     def _residual_above(self, x: Array, residual: Array) -> float:
         system = self.system
-        terms = np.count_nonzero(x) if system.explicit else min(system.n, 1000)
+        terms = int(np.count_nonzero(x)) if system.explicit else min(system.n, 1000)
         length = norm(residual)
         return length + rounding_margin(terms, system.terms(x)) + rounding_margin(system.m, length)
 

@@ -52,7 +52,7 @@ class LeastNorm(SensingModel):
         quarter = np.square(norm(g) + norm(system.adjoint_error(nu))) / 4
         lower = -quarter - inner(system.b, nu)
         lower -= rounding_margin(system.n, quarter)
-        lower -= rounding_margin(system.m, np.abs(system.b) @ np.abs(nu))
+        lower -= rounding_margin(system.m, inner(np.abs(system.b), np.abs(nu)))
         if not lower > 0:
             lower, nu, g = 0.0, np.zeros_like(nu), np.zeros_like(g)
         found = restore(system, x if system.b.any() else system.zeros(), sparse=False)

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.least_squares import truncated_svd
+from cvxmodels.data.least_squares import fit_on, truncated_svd
 from cvxmodels.data.system import System, norm
 
 _MOST_WORK = 2e10
@@ -47,6 +47,10 @@ def is_unique(system: System, x: Array, nu: Array, support: Array, gap: float) -
         return False if _can_slide(columns * phases, lengths, used) else None
     if system.sigma:
         return True
+    # The support must explain b without the dust, and that exact fit sets the phases.
+    if (exact := fit_on(system, support)) is None or (system.nonneg and exact.min() < 0):
+        return None
+    phases = np.sign(exact[tight])
     # An exactly optimal multiplier lies within `shift` of ν, and must leave the rest inactive.
     missed = np.where(used, np.abs(g[tight] + phases), np.maximum(level[tight] - 1, 0))
     shift = 2 * norm((missed + error[tight]) / lengths) / s[-1]

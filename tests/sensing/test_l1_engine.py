@@ -1,0 +1,150 @@
+"""Each method of the engine by itself, so that a later one cannot cover for it."""
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn.linear_model import LassoLars
+
+import cvxmodels as cm
+from cvxmodels.core.job import Job
+from cvxmodels.engines.sensing import (
+    greedy,
+    interior,
+    message_passing,
+    rows,
+    splitting,
+    working_set,
+)
+from cvxmodels.engines.sensing.faces import Iterative, Pool
+from cvxmodels.engines.sensing.goal import Goal
+from cvxmodels.sensing import cosine_rows, fourier_rows, gaussian, samples
+
+
+def planted(A, k, seed=0):
+    rng = np.random.default_rng(seed)
+    x = np.zeros(A.shape[1], A.dtype)
+    x[rng.choice(len(x), k, replace=False)] = gaussian(1, k, seed=rng, complex=x.dtype.kind == "c")
+    return x
+
+
+def by_interior(goal):
+    reduced = rows.reduce(goal)
+    return reduced.restore(next(interior.iterates(reduced.goal, Job(), lambda *bounds: None)))
+
+
+def by_splitting(goal):
+    return next(s for s in splitting.progress(goal, Job()) if s.gap < 1e-8 or s.steps > 5000).point
+
+
+def by_working_set(goal):
+    return next(working_set.iterates(goal, Pool(goal.system), Job(), None))
+
+
+@pytest.mark.parametrize("method", [by_interior, by_splitting, by_working_set])
+@pytest.mark.parametrize("is_complex", [False, True])
+def test_each_method_solves_each_goal(method, is_complex):
+    A = gaussian(30, 80, complex=is_complex) * np.linspace(0.5, 2, 80)
+    b = A @ np.abs(planted(A, 4)) + 0.02 * gaussian(1, 30, seed=5)[0]
+    for model in (
+        cm.BasisPursuit(A, b, 0.2),
+        cm.BasisPursuit(A, b, 0.2, nonneg=True),
+        cm.Lasso(A, b, 0.05),
+        cm.ExactPenalty(A, b, 2),
+    ):
+        penalty = getattr(model, "penalty", 0)
+        x, nu = method(Goal(model.system, penalty, getattr(model, "weight", np.inf)))
+        dual = {"nu": (penalty or 1) * model.system.unpack(nu)}
+        assert model.certificate({"x": x}, dual).status(1e-6) == "optimal"
+
+
+@pytest.mark.parametrize(
+    "A",
+    [
+        gaussian(100, 300),
+        gaussian(100, 300, complex=True),
+        cosine_rows(2048, 400),
+        fourier_rows((32, 32), 300),
+    ],
+)
+def test_pursuit_finds_and_proves_a_sparse_answer(A):
+    x, job = planted(A, A.shape[0] // 6), Job()
+    model = cm.BasisPursuit(A, A @ x)
+    system = model.system
+    faces = Pool(system).face if system.explicit else lambda S: Iterative(system, job, S)
+    np.testing.assert_allclose(message_passing.guess(system, job, 1e-12), x, atol=1e-9)
+    np.testing.assert_allclose(greedy.sparse_fit(system, faces, job), x, atol=1e-8)
+    nu = greedy.multiplier(system, faces, job, x)
+    assert model.certificate({"x": x}, {"nu": nu}).gap < 1e-7
+
+
+def test_the_sparsest_point_is_not_taken_for_the_l1_minimizer():
+    solution = cm.solve(cm.BasisPursuit([[1, 0, 0.1], [0, 1, 0.1]], [1, 1]), solver="l1")
+    np.testing.assert_allclose(solution.x, [1, 1, 0], atol=1e-7)
+
+
+def test_the_lasso_on_correlated_columns_agrees_with_lars():
+    A = np.cumsum(gaussian(300, 1500), axis=1)
+    b = A @ planted(A, 6) + 0.01 * gaussian(1, 300, seed=1)[0]
+    penalty = 1e-3 * np.abs(A.T @ b).max()
+    x, _ = by_working_set(Goal(cm.Lasso(A, b, penalty).system, penalty))
+    np.testing.assert_allclose(
+        x, LassoLars(penalty / 300, fit_intercept=False).fit(A, b).coef_, atol=1e-7
+    )
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_awkward_matrices_are_certified(seed):
+    rng = np.random.default_rng(seed)
+    m, n = [(15, 45), (30, 12), (20, 20)][seed % 3]
+    A = gaussian(m, n, seed=seed, complex=seed % 5 == 0)
+    A = [
+        A[:, :8] @ gaussian(8, n),
+        A[:, rng.integers(n, size=n)],
+        A * 10 ** rng.uniform(-3, 3, n),
+        sp.csr_array(A * (rng.random((m, n)) < 0.3)),
+    ][seed % 4] * 10.0 ** rng.choice([-9, 0, 9])
+    x = np.abs(planted(A, rng.integers(1, 12), seed)) * 10.0 ** rng.choice([-9, 0, 9])
+    b = A @ x
+    for sigma in (0, 0.01 * np.linalg.norm(b)):
+        for nonneg in (False, True):
+            solution = cm.solve(cm.BasisPursuit(A, b, sigma, nonneg), solver="l1")
+            assert solution.status == "optimal" and solution.lower <= x.sum()
+    assert cm.solve(cm.LeastNorm(A, b), solver="svd").lower <= x @ x
+
+
+def test_a_large_operator_is_never_written_out():
+    A = cosine_rows((256, 256), 8000)
+    x = planted(A, 800)
+    solution = cm.solve(cm.BasisPursuit(A, A @ x))
+    np.testing.assert_allclose(solution.x, x, atol=1e-9)
+    assert cm.solve(cm.LeastNorm(A, A @ x)).value == pytest.approx(np.sum((A @ x) ** 2))
+    assert "dense" not in vars(solution.problem.system)
+
+
+def test_a_time_limit_leaves_valid_bounds():
+    A = gaussian(40, 120)
+    model = cm.BasisPursuit(A, A @ planted(A, 30))
+    early = cm.solve(model, time_limit=0)
+    assert (
+        early.status == "bracketed" and early.lower <= cm.solve(model).value <= early.upper < np.inf
+    )
+
+
+@pytest.mark.parametrize("n", [512, pytest.param(4096, marks=pytest.mark.slow)])
+def test_an_ecg_is_certified(shared, n):
+    signal = (np.load(shared / "data/signal/ecg_mitbih208.npz")["ecg"][:n] - 1024.0) / 200
+    A = samples(n, n // 2)
+    solution = cm.solve(cm.BasisPursuit(A, A.measure(signal)), solver="l1")
+    assert np.linalg.norm(A.signal(solution.x) - signal) < 0.35 * np.linalg.norm(signal)
+
+
+@pytest.mark.slow
+def test_the_phase_transition_is_where_donoho_and_tanner_put_it():
+    def recovered(k, seed):
+        A = gaussian(150, 300, seed=1000 * k + seed)
+        x = planted(A, k, seed)
+        return np.allclose(cm.solve(cm.BasisPursuit(A, A @ x)).x, x, atol=1e-5)
+
+    # The transition lies within 0.04 of 0.3857 if most succeed below that range and few above.
+    assert np.mean([recovered(52, seed) for seed in range(30)]) > 0.5
+    assert np.mean([recovered(63, seed) for seed in range(30)]) < 0.5
