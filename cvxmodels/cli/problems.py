@@ -106,7 +106,7 @@ def standardized(X: Matrix, centre: bool = True) -> tuple[Matrix, Array, Array]:
     return (X - mean) / scale, mean * unit, np.where(constant, 1, scale * unit)
 
 
-def _examples(options: Namespace, **wanted: bool) -> tuple[Matrix, Any, Any, dict[str, Any]]:
+def _examples(options: Namespace, **wanted: Any) -> tuple[Matrix, Any, Any, dict[str, Any]]:
     chosen = given(options, "gamma", "degree", "coef0")
     implied = "poly" if chosen.keys() - {"gamma"} else "rbf" if chosen else "linear"
     name = options.kernel or implied
@@ -132,7 +132,7 @@ def _gamma(X: Matrix) -> float:
         return float(1 / (X.shape[1] * variance)) if variance else 1.0
 
 
-def _table(options: Namespace, **wanted: bool) -> Data:
+def _table(options: Namespace, **wanted: Any) -> Data:
     return read_table(
         options.file, options.target, ignore=options.ignore or (), **_reading(options), **wanted
     )

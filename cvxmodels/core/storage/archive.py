@@ -53,8 +53,8 @@ def _read(path: Any, file: IO[bytes]) -> tuple[dict[str, Any], list[Array]]:
             if _DOCUMENT not in archive.namelist():
                 raise _foreign(path)
             # An array is held packed, unpacked and in the problem; JSON grows far more when parsed.
-            size = sum(member.file_size for member in archive.infolist())
-            size = 3.0 * size + 30.0 * archive.getinfo(_DOCUMENT).file_size
+            unpacked = sum(member.file_size for member in archive.infolist())
+            size = 3.0 * unpacked + 30.0 * archive.getinfo(_DOCUMENT).file_size
             require_memory(size, f"Opening {path}", "Open it on a larger machine.")
             document = json.loads(text := _member(archive, _DOCUMENT))
             _require_known_format(path, document)
