@@ -155,6 +155,7 @@ def test_solutions_on_operators_can_be_copied():
         (lambda: cm.ExactPenalty(A, B, np.inf), "weight"),
         (lambda: cm.LeastNorm(A * np.nan, B), "NaN"),
         (lambda: cm.Sparsest(A, B).primal(0), "M must"),
+        (lambda: cm.Sparsest(A, 1e-170 * B), "Change its units"),
     ],
 )
 def test_bad_input_is_named(build, message):

@@ -122,6 +122,14 @@ def test_a_stopped_search_leaves_a_valid_interval():
         np.testing.assert_allclose(A @ solution.x, problem.b, atol=1e-12)
 
 
+@pytest.mark.parametrize("solver", ["search", "l1", "highs"])
+def test_a_solver_can_be_named(solver):
+    A = gaussian(6, 12)
+    problem = cm.Sparsest(A, A[:, 3] - A[:, 8])
+    assert cm.solve(problem, solver=solver).solver == solver
+    assert cm.hierarchy(problem, solver=solver)[-1].bound == 2
+
+
 def test_operators_and_zero():
     A = cosine_rows(32, 12)
     assert cm.solve(cm.Sparsest(A, A @ (np.arange(32) % 11 == 1))).lower == 3

@@ -81,7 +81,7 @@ class Hunt:
         return self.x, None
 
     def least_norm(self) -> Offer:
-        solution = attempt(LeastNorm(self.model.A, self.model.b), self.job.inner(0.2))
+        solution = attempt(LeastNorm(self.model.A, self.model.b), self.job.inner(0.2, solver=None))
         x = solution.certificate.primal.get("x")
         if x is None and (found := restore(self.system, self.system.zeros())):
             x = found[0]
@@ -121,7 +121,9 @@ class Hunt:
         return best
 
     def _solve(self, model: Model, unit: Array | float, share: float) -> Offer:
-        solution = attempt(model, self.job.inner(share, tol=1e-6))
+        # Any other name is that of a solver for the relaxations.
+        solver = None if self.job.solver == "search" else self.job.solver
+        solution = attempt(model, self.job.inner(share, tol=1e-6, solver=solver))
         x = solution.certificate.primal.get("x")
         if x is not None:
             x = _thinned(self.system, unit * x, self.job)

@@ -17,6 +17,7 @@ from cvxmodels.data.arrays import Array, Matrix, vector
 from cvxmodels.data.inconsistency import separating_ray
 from cvxmodels.data.operators import LinearMap, is_complex, linear_map
 from cvxmodels.data.system import System, norm
+from cvxmodels.errors import InvalidInput
 from cvxmodels.lazy import cp
 from cvxmodels.models.sensing.solution import SensingSolution
 
@@ -32,7 +33,13 @@ class SensingModel(Model):
 
     def __post_init__(self) -> None:
         A = linear_map("A", self.A)
-        self._set(A=A, b=vector("b", self.b, A.shape[0], complex_ok=True))
+        b = vector("b", self.b, A.shape[0], complex_ok=True)
+        if (size := np.abs(b).max()) and not 1e-100 <= size <= 1e100:
+            raise InvalidInput(
+                f"b's largest entry is {size:.1e}, and squares of that size leave the range of "
+                "floating point. Change its units to bring it between 1e-100 and 1e100."
+            )
+        self._set(A=A, b=b)
 
     @cached_property
     def system(self) -> System:
