@@ -1,0 +1,162 @@
+"""What the certificates prove, what they reject, and their closed-form repairs."""
+
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from sklearn import svm
+
+import cvxmodels as cm
+from cvxmodels.data.gram import Gram
+from cvxmodels.kernels import RBF, Linear, Polynomial, Precomputed
+from cvxmodels.models.kernel.piecewise import balanced, best_offset, best_stretch
+
+rng = np.random.default_rng(2)
+Y = np.arange(30) % 2
+X = rng.normal(size=(30, 2)) + Y[:, None]
+T = np.sin(X[:, 0]) + 0.1 * rng.normal(size=30)
+exact = np.vectorize(Fraction, otypes=[object])
+
+
+@pytest.mark.parametrize("ridge", [False, True])
+def test_the_best_offset_beats_a_fine_grid(ridge):
+    for _ in range(30):
+        kinks, costs, falls = rng.normal(size=8), 3 * rng.random(8), np.arange(8) < 3
+        b = np.r_[best_offset(kinks, costs * falls, costs * ~falls, ridge), np.linspace(-4, 4, 999)]
+        losses = np.maximum(np.where(falls, 1, -1) * (kinks - b[:, None]), 0) @ costs
+        assert np.argmin(losses + ridge * b**2 / 2 - 1e-12 * (b == b[0])) == 0
+
+
+def test_the_best_stretch_beats_a_fine_grid():
+    for _ in range(30):
+        margins, costs = rng.uniform(0.3, 1.5, 20), rng.uniform(2, 4, 20)
+        t = np.r_[best_stretch(margins, costs, 1.0), np.linspace(1, 4, 999)]
+        losses = t**2 / 2 + np.maximum(1 - t[:, None] * margins, 0) @ costs
+        assert losses[0] <= losses.min() + 1e-12
+
+
+@pytest.mark.parametrize(("low", "total"), [(-1.0, 0.0), (0.0, 1.0)])
+def test_balancing_stays_in_the_box(low, total):
+    for size in np.geomspace(1e-3, 1e3, 30):
+        box = np.full(9, 0.3 * low), np.full(9, 0.3)
+        coef = balanced(np.clip(size * rng.normal(size=9), *box), *box, total)
+        assert coef.sum() == pytest.approx(total, abs=1e-14)
+        assert ((box[0] <= coef) & (coef <= box[1])).all()
+
+
+@pytest.mark.parametrize(("scale", "shift", "C"), [(1, 0, 1), (1e3, 0, 1e6), (1, 1e7, 1e-3)])
+def test_bounds_enclose_the_exact_objectives(scale, shift, C):
+    model = cm.SVM(scale * X + shift, Y, C)
+    fit, rows, signs = cm.solve(model), exact(model.X), 2 * Y - 1
+    w, alpha = exact(fit.primal["w"]), exact(fit.dual["alpha"])
+    scores = rows @ w
+    hinge = min(np.maximum(1 - signs * (scores + b), 0).sum() for b in signs - scores)
+    assert w @ w / 2 + Fraction(C) * hinge <= fit.upper
+    heavy = signs * (signs @ alpha) > 0
+    alpha[heavy] *= alpha[~heavy].sum() / (alpha[heavy].sum() or 1)
+    w = rows.T @ (signs * alpha)
+    assert fit.lower <= alpha.sum() - w @ w / 2
+
+
+def test_a_certificate_costs_one_kernel_product(monkeypatch):
+    model = cm.SVM(X, Y, 2, RBF(1))
+    alpha, calls, product = cm.solve(model).dual["alpha"], [], Gram.product
+    monkeypatch.setattr(Gram, "product", lambda *given: calls.append(1) or product(*given))
+    monkeypatch.delattr(Gram, "dense")
+    assert model.certificate({"coef": 1.0001 * model.signs * alpha}, {"alpha": alpha}).gap < 1e-3
+    assert len(calls) == 1
+
+
+def test_a_tight_tolerance_is_not_lost_to_rounding_margins():
+    assert cm.solve(cm.LeastSquaresSVM(X, Y, 1e4, RBF(0.1)), tol=1e-12).gap <= 1e-12
+
+
+def test_the_dual_without_its_half_fails():
+    model = cm.SVM(X, Y, 2, RBF(1))
+    assert cm.certify(model, dual={"alpha": cm.solve(model).dual["alpha"]}).status == "optimal"
+    wrong = cm.certify(
+        model, dual={"alpha": cm.solve(model.replace(kernel=2 * RBF(1))).dual["alpha"]}
+    )
+    assert wrong.status == "bracketed"
+    assert not wrong.kkt.passed
+
+
+def test_other_misprints_fail():
+    model = cm.LeastSquaresSVM(X, Y, 2, RBF(1))
+    everywhere = np.block([[0, np.ones(30)], [np.ones((30, 1)), RBF(1)(X, X) + 1 / 2]])
+    coef = np.linalg.solve(everywhere, np.r_[0, model.signs])[1:]
+    assert cm.certify(model, {"coef": coef}).status == "bracketed"
+    ball = cm.solve(cm.EnclosingBall(X))
+    radius = {"center": ball.primal["center"], "radius_squared": ball.radius}
+    assert cm.certify(ball.problem, radius, ball.dual).kkt.primal_feasibility > 0.1
+
+
+def test_a_point_that_repair_would_mend_still_fails():
+    fit = cm.solve(cm.SVM(X, Y))
+    checked = cm.certify(fit.problem, {"w": fit.primal["w"], "b": fit.primal["b"] + 0.1}, fit.dual)
+    assert checked.gap <= 1e-6
+    assert (checked.status, checked.kkt.worst.kind) == ("bracketed", "complementarity")
+
+
+@pytest.mark.parametrize("weights", [None, np.arange(30) % 3])
+@pytest.mark.parametrize("name", ["rbf", "linear", "precomputed"])
+def test_a_fitted_scikit_learn_model_is_checked(name, weights):
+    kernel = {"rbf": RBF(1), "linear": Linear(), "precomputed": Precomputed()}[name]
+    rows = RBF(1)(X, X) if name == "precomputed" else X
+    for model, peer, y in ((cm.SVM, svm.SVC, Y), (cm.SVR, svm.SVR, T)):
+        problem = model(rows, y, kernel=kernel, sample_weight=weights)
+        tight, loose = (
+            peer(kernel=name, gamma=1, tol=tol).fit(rows, y, weights) for tol in (1e-9, 0.5)
+        )
+        assert cm.certify(problem, tight, tol=1e-5).status == "optimal"
+        checked = cm.certify(problem, dual=loose)
+        assert checked.status == "bracketed"
+        assert checked.lower <= cm.solve(problem).value <= checked.upper
+
+
+def test_a_fitted_model_must_match():
+    assert cm.certify(cm.SVM(X, Y), svm.SVC(kernel="linear").fit(sp.csr_array(X), Y)).gap < 1e-2
+    for peer, message in [
+        (svm.SVC(), "fitted"),
+        (svm.SVC().fit(2 * X, Y), "other rows"),
+        (svm.SVR().fit(X, T), "no answer"),
+        (svm.SVC().fit(X, np.arange(30) % 3), "3 classes"),
+    ]:
+        with pytest.raises(cm.InvalidInput, match=message):
+            cm.certify(cm.SVM(X, Y), peer)
+
+
+@pytest.mark.parametrize("model", [cm.SVM, cm.RegularizedBiasSVM, cm.MulticlassSVM])
+@pytest.mark.parametrize("kernel", [Linear(), Polynomial(2, 1, 1)])
+def test_overlapping_classes_have_a_common_point(model, kernel):
+    problem = model(X, Y, np.inf, kernel)
+    fit = cm.solve(problem)
+    assert (fit.status, fit.proved) == ("infeasible", True)
+    coef = problem.coef(fit.ray)
+    assert fit.ray["alpha"].min() >= 0
+    assert fit.ray["alpha"].sum() == pytest.approx(2)
+    np.testing.assert_allclose(np.c_[X, np.ones(30)].T @ coef, 0, atol=1e-13)
+    with pytest.raises(cm.NoPoint):
+        fit.predict(X)
+
+
+@pytest.mark.parametrize("gap", [1.0, 1e-6, 1e-11])
+def test_no_ray_is_accepted_for_separable_classes(gap):
+    rows = np.c_[(2 * Y - 1) * gap, X[:, 1]] @ np.array([[0.6, 0.8], [-0.8, 0.6]])
+    for model in (cm.SVM(rows, Y, np.inf), cm.SVM(X, Y, np.inf, RBF(1e-6))):
+        assert model.check_ray({}, {"alpha": rng.random(30)}) is None
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        cm.SVR(X, np.zeros(30), epsilon=0),
+        cm.SVR(X, 0.7 + 0.2 * Y, kernel=RBF(1)),
+        cm.EnclosingBall([[0.1, 0.7]]),
+        cm.EnclosingBall(np.full((5, 2), 0.3), 0.3, RBF(1)),
+    ],
+)
+def test_an_optimum_of_zero_is_certified(model):
+    fit = cm.solve(model)
+    assert fit.lower <= 0 <= fit.upper < 1e-13
