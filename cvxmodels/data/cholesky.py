@@ -9,6 +9,7 @@ diagonal. That number is the `error` that this module returns.
 from __future__ import annotations
 
 import math
+from contextlib import nullcontext
 from typing import NamedTuple
 
 import numpy as np
@@ -18,11 +19,12 @@ from scipy.linalg import blas, lapack
 from cvxmodels.data.arrays import Array, Matrix
 from cvxmodels.data.graph import entry_rows
 from cvxmodels.data.rounding import rounding_margin
+from cvxmodels.machine import single_blas_thread
 
 # Stands for the zeros of a front, whose entries would otherwise decay into slow subnormal numbers.
 _TINY = 1e-120
 _PANEL = 48
-_WORTH_PEELING = 4e9
+_WORTH_PEELING, _WORTH_THREADS = 4e9, 2e10  # in floating-point operations
 
 
 def dense_error(A: Array) -> float | None:
@@ -100,6 +102,11 @@ class Elimination(NamedTuple):
 
     def error(self, A: Matrix) -> float | None:
         """As `dense_error`, for a CSR matrix with the planned pattern and entries near 1."""
+        # On small fronts, waking a second thread costs more than it saves.
+        with single_blas_thread() if self.flops < _WORTH_THREADS else nullcontext():
+            return self._factor(A)
+
+    def _factor(self, A: Matrix) -> float | None:
         n, mass = A.shape[0], 0.0
         for peel in self.peels:
             pivots = A.diagonal()[peel]

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import eigvalsh_tridiagonal
 
 from cvxmodels.data.arrays import Matrix
+from cvxmodels.machine import single_blas_thread
 
 
 class Least(NamedTuple):
@@ -17,6 +18,7 @@ class Least(NamedTuple):
     cautious: float
 
 
+@single_blas_thread()
 def least_eigenvalue(A: Matrix, steps: int) -> Least:
     """Lanczos's method from a fixed random start.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,12 +18,19 @@ from cvxmodels.machine import single_blas_thread
 from cvxmodels.models.maxcut.goemans_williamson import GoemansWilliamson
 from cvxmodels.models.maxcut.triangle_relaxation import TriangleRelaxation
 
+if TYPE_CHECKING:
+    from cvxmodels.models.maxcut.lasserre import LasserreCut
+
 UNCOMPILED_NODES = 120  # up to here, NumPy is done before Numba has loaded
 _INTERIOR_NODES = 2000
 _PATIENCE = 150  # rounds of cutting planes in which the gap must fall by a fifth
 
 
-def routes(model: GoemansWilliamson) -> Iterable[Route]:
+def routes(model: GoemansWilliamson | LasserreCut) -> Iterable[Route]:
+    if not isinstance(model, GoemansWilliamson):
+        from cvxmodels.dispatch import polynomial_routes
+
+        return polynomial_routes.routes(model)
     n, m = model.graph.n, model.graph.m
     if isinstance(model, TriangleRelaxation):
         return [Route("cutting-planes", "primal", _cutting_planes, 400.0 * n * n)]
@@ -37,7 +45,9 @@ def _interior(model: GoemansWilliamson, job: Job) -> Iterator[Candidate]:
     if not graph.scale:
         yield Candidate({}, {})
         return
-    for V, u, gap in interior_point(model.cost.toarray()):
+    steps = interior_point(model.cost.toarray())
+    while step := _next(steps):
+        V, u, gap = step
         upper = u.sum() * unit
         lower = max(0.0, upper - gap * unit)
         job.report(lower, upper)
@@ -46,6 +56,12 @@ def _interior(model: GoemansWilliamson, job: Job) -> Iterator[Candidate]:
         if relative_gap(lower, upper, graph.scale) <= job.tol / 2:
             yield Candidate({"V": V}, {"u": u * unit})
     yield Candidate({"V": V}, {"u": u * unit})
+
+
+@single_blas_thread()
+def _next(steps: Iterator[tuple[Array, Array, float]]) -> tuple[Array, Array, float] | None:
+    """NumPy and SciPy each have a pool of threads, and small calls to both make them collide."""
+    return next(steps, None)
 
 
 def _low_rank(model: GoemansWilliamson, job: Job) -> Iterator[Candidate]:
@@ -74,7 +90,7 @@ def _low_rank(model: GoemansWilliamson, job: Job) -> Iterator[Candidate]:
         share = 0.6 if gaps else 0.9
         allowed = share * job.tol * (value if value > 0 else graph.scale / unit) / graph.n
         job.report(value * unit, (value + graph.n * deficit) * unit)
-        in_time = job.remaining() > proof / 2 or proof < 0.02
+        in_time = job.remaining() > 0.7 * proof or proof < 0.02
         if paused() or engine.sweeps > most_sweeps:
             if in_time:
                 shift = 2 * max(deficit, engine.outside_deficit(u), allowed / 2)

@@ -60,6 +60,15 @@ def anneal(
         progress, step = max(done / sweeps, clock), max(1 / sweeps, clock / done)
     if start is not None:
         S[:, : start.shape[1]] = start
+    return _quenched(graph, S)
+
+
+def descend(W: Matrix, cuts: Array) -> Array:
+    """The best of sixteen cuts, after local search by single flips."""
+    return ranked(W, _quenched(Adjacency.of(W), aligned(cuts, np.float32)))[:, 0]
+
+
+def _quenched(graph: Adjacency, S: Array) -> Array:
     quiet = np.zeros((1, _NOISE + LANES), np.float32)
     _sweep(*graph, S, np.zeros(_QUENCH, np.float32), quiet, 0)
     return S

@@ -19,6 +19,7 @@ from cvxmodels.data.lanczos import least_eigenvalue
 from cvxmodels.engines.compiled import compiled
 from cvxmodels.engines.maxcut.adjacency import Adjacency, aligned
 from cvxmodels.engines.maxcut.lanes import LANES, load, store, total, zeros
+from cvxmodels.machine import single_blas_thread
 
 _DAMPING = 12.0  # the momentum of sweep k is about 1 - _DAMPING/k
 _SINGLE_PRECISION_SWEEPS = 6000
@@ -59,7 +60,12 @@ class LowRank:
         V = self.rng.standard_normal((len(self.V), rank), dtype=np.float32) * noise
         V[:, : self.V.shape[1]] += self.V
         V /= np.linalg.norm(V, axis=1, keepdims=True)
-        self.V, self._since = aligned(V, self._graph.weights.dtype), 0
+        self.V = aligned(V, self._graph.weights.dtype)
+        self._restart()
+
+    def _restart(self) -> None:
+        self._since = 0
+        self._deficits: list[float] = []
 
     def _grow(self) -> None:
         """Add columns, unless the rank is already one at which every local optimum is global."""
@@ -75,16 +81,25 @@ class LowRank:
         ) and self.V.dtype == np.float32:
             self._lay_out(np.float64)
             self.V = aligned(self.V, np.float64)
+        if (
+            self._since > max(600, self.sweeps / 2)
+            and self._deficits[-1] > max(self._deficits[-8:]) / 3
+        ):
+            # Under high momentum, a small component can spin for ever.
+            self._restart()
         end = self._since + max(30, self._since // 4)
         chunk = self._graph.sweeps_per_call(3e8 / self.V.shape[1])
-        work = aligned(self.V[:1], self.V.dtype)
         while self._since < end and not stop():
             k = np.arange(self._since, min(end, self._since + chunk))
-            momentum = 1 - _DAMPING / (k + 3 * _DAMPING)
-            _sweep(*self._graph, self.V, work, (momentum / (1 + momentum)).astype(self.V.dtype))
+            self._run(self.V, 1 - _DAMPING / (k + 3 * _DAMPING))
             self._since += len(k)
             self.sweeps += len(k)
 
+    def _run(self, V: Array, momentum: Array) -> None:
+        backs = (momentum / (1 + momentum)).astype(V.dtype)
+        _sweep(*self._graph, V, aligned(V[:1], V.dtype), backs)
+
+    @single_blas_thread()
     def estimate(self) -> Estimate:
         """Judge the dual matrix on the span of V, which holds its null space at the optimum."""
         V = self.V.astype(float)
@@ -97,6 +112,7 @@ class LowRank:
         basis = axes[:, used] / np.sqrt(spread[used])
         deficit = np.linalg.eigvalsh(basis.T @ (V.T @ residual) @ basis)[-1]
         self._unrest = np.sqrt(np.einsum("ij,ij->i", residual, residual))
+        self._deficits.append(float(deficit))
         self._crowded = bool(spread[0] > 1e-4 * spread[-1])
         return Estimate(V, u, max(0.0, float(deficit)))
 

@@ -1,4 +1,4 @@
-"""Closing the interval of MAX-CUT: relax, round, anneal, then search what is small enough."""
+"""Closing the interval of MAX-CUT: anneal, relax and round, then search what is small enough."""
 
 from __future__ import annotations
 
@@ -13,9 +13,9 @@ from cvxmodels.core.job import Job
 from cvxmodels.core.solution import Attempt, Solution
 from cvxmodels.data.arrays import Array
 from cvxmodels.dispatch.loop import attempt
-from cvxmodels.dispatch.maxcut_routes import routes
+from cvxmodels.dispatch.maxcut_routes import UNCOMPILED_NODES, routes
 from cvxmodels.hard.maxcut.branch_and_bound import Search
-from cvxmodels.hard.maxcut.cuts import forest_cut, improve
+from cvxmodels.hard.maxcut.cuts import annealed_cut, forest_cut, rounded_cut
 from cvxmodels.hard.maxcut.subproblem import ENUMERATED_NODES, SEARCHED_NODES
 from cvxmodels.hard.maxcut.tree import Node, pack
 from cvxmodels.machine import single_blas_thread
@@ -51,16 +51,20 @@ class Bracket:
         if job.remaining() > 1e-6 * graph.m:
             with self._stage("spanning-forest"):
                 self._offer(forest_cut(graph))
-        V = self._relax() if job.solver or job.side or not self._done() else None
-        if not self._done() and self.parts.sizes.max() > ENUMERATED_NODES:
-            with self._stage("local-search"):
-                self._offer(improve(graph, self.partition, V, self.rng, job))
+        if graph.n > UNCOMPILED_NODES and not self._done() and self._open(ENUMERATED_NODES).size:
+            # First, so that a short time limit still leaves a good cut.
+            with self._stage("annealing"):
+                self._offer(annealed_cut(graph, self.partition, self.rng, job, job.remaining() / 2))
+        if job.solver or job.side or (not self._done() and self._proof_fits()):
+            V = self._relax()
+            if not self._done() and self._open(ENUMERATED_NODES).size:
+                with self._stage("rounding"):
+                    self._offer(rounded_cut(graph, V, self.rng))
         if not self._done():
-            with single_blas_thread():
-                self._search()
+            self._search()
         if job.time_limit is not None and not self._done() and self._open(SEARCHED_NODES).size:
             with self._stage("annealing"):
-                self._anneal(V)
+                self._anneal()
         proof = self.problem.assemble(self.partition, self.dual, pack(self.trees))
         attempts = tuple(self.attempts)
         return self.problem.solution_type(self.problem, proof, job.tol, self.solver, None, attempts)
@@ -92,13 +96,17 @@ class Bracket:
         outcome = "optimal" if gap <= self.job.tol else f"left a gap of {gap:.1e}"
         self.attempts.append(Attempt(name, None, outcome, gap, self.job.elapsed() - began))
 
+    def _proof_fits(self) -> bool:
+        return self.job.remaining() > self.problem.basic.proof_seconds
+
     def _relax(self) -> Array:
         """Any valid bound will do, so no conic solver is tried unless it is asked for."""
         job, model = self.job, self.problem.basic
         tol = max(job.tol, 1e-3 if self.graph.n > _LARGE_NODES else 1e-7)
+        share = min(0.9, max(0.6, 1.5 * model.proof_seconds / (job.remaining() or 1)))
         engines = [route.name for route in routes(model) if not route.on_request]
         for solver in [job.solver] if job.solver or job.side == "dual" else engines:
-            relaxed = attempt(model, job.inner(0.4, tol=tol, solver=solver))
+            relaxed = attempt(model, job.inner(share, tol=tol, solver=solver))
             self.attempts += relaxed.attempts
             if self.dual is None or relaxed.upper < self.dual.upper:
                 self.solver, self.dual = relaxed.solver, relaxed.certificate.derived["bound"]
@@ -123,7 +131,7 @@ class Bracket:
         def stop(seconds: float) -> bool:
             return job.remaining() <= kept + self.replay_seconds + seconds
 
-        with self._stage("branch-and-bound"):
+        with self._stage("branch-and-bound"), single_blas_thread():
             cuts = self.parts.cuts(self.partition)
             for k in waiting:
                 limited = not timed and sizes[k] > _CLOSED_NODES
@@ -143,7 +151,7 @@ class Bracket:
                 lower, upper = lower + search.value, upper + self.bounds[k]
         self.solver = job.solver or "branch-and-bound"
 
-    def _anneal(self, V: Array | None) -> None:
+    def _anneal(self) -> None:
         """Runs of growing length, each recombined with the best cut, until the time is up."""
         job = self.job
         seconds = max(job.elapsed(), 0.01)
@@ -152,4 +160,4 @@ class Bracket:
         while job.remaining() > least and not self._done():
             left = job.remaining() - self.replay_seconds
             seconds = left if left < 3 * seconds else min(2 * seconds, left / 3)
-            self._offer(improve(self.graph, self.partition, V, self.rng, job, seconds))
+            self._offer(annealed_cut(self.graph, self.partition, self.rng, job, seconds, True))

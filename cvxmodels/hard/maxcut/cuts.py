@@ -41,26 +41,29 @@ def forest_cut(graph: Graph) -> Array:
     return np.where(side[:n] < side[n:], 1, -1)
 
 
-def improve(
+def rounded_cut(graph: Graph, V: Array, rng: np.random.Generator) -> Array:
+    """The best that local search makes of the best hyperplane cuts of V."""
+    sides = hyperplane_cuts(V, 64 if graph.n <= UNCOMPILED_NODES else 16, rng)
+    if graph.n <= UNCOMPILED_NODES:
+        starts = sides[:, np.argsort(-cut_weights(graph, sides))[:32]]
+        return tabu_search(graph.weights.toarray(), starts, 3 * graph.n, rng).astype(np.int64)
+    from cvxmodels.engines.maxcut.annealing import descend
+
+    return descend(graph.weights / graph.unit, sides).astype(np.int64)
+
+
+def annealed_cut(
     graph: Graph,
     partition: Array,
-    V: Array | None,
     rng: np.random.Generator,
     job: Job,
-    seconds: float | None = None,
+    seconds: float,
+    to_the_end: bool = False,
 ) -> Array:
-    """One run from `partition` and from roundings of V: of a set length, or of `seconds`."""
-    starts = partition[:, None]
-    if V is not None:
-        sides = hyperplane_cuts(V, 64 if graph.m < 100_000 else 8, rng)
-        starts = np.c_[starts, sides[:, np.argsort(-cut_weights(graph, sides))]]
-    if graph.n <= UNCOMPILED_NODES:
-        found = tabu_search(graph.weights.toarray(), starts[:, :33], 3 * graph.n, rng)
-        return found.astype(np.int64)
+    """One run, recombined with `partition`. It takes `seconds` at most, or all of them."""
     from cvxmodels.engines.maxcut.annealing import anneal, recombine
 
     W = graph.weights / graph.unit
-    sweeps = math.inf if seconds else float(np.clip(_WORK // (W.nnz + 4 * graph.n), 50, _SWEEPS))
-    seconds = min(seconds or math.inf, 0.9 * job.remaining())
-    cuts = anneal(W, rng, job.expired, sweeps, 0.6 * seconds, starts[:, :2])
+    sweeps = math.inf if to_the_end else float(np.clip(_WORK // (W.nnz + 4 * graph.n), 50, _SWEEPS))
+    cuts = anneal(W, rng, job.expired, sweeps, 0.65 * seconds, partition[:, None])
     return recombine(W, cuts, rng, job.expired, sweeps, 0.3 * seconds).astype(np.int64)

@@ -82,9 +82,9 @@ class MaxCut(HardProblem):
         if not isinstance(triangles, bool | np.bool_):
             raise InvalidInput(f"triangles must be True or False, but it is {triangles!r}.")
         if integer("order", order) > 1:
-            from cvxmodels.hard.maxcut.lasserre import lasserre
+            from cvxmodels.models.maxcut.lasserre import LasserreCut
 
-            return lasserre(self.graph, int(order))
+            return LasserreCut.of(self.graph, int(order))
         return TriangleRelaxation(self.graph) if triangles else self.basic
 
     @cached_property

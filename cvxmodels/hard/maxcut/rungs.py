@@ -67,4 +67,5 @@ def rungs(problem: MaxCut, job: Job) -> Iterator[Rung]:
             solver = None if k and job.solver in engines else job.solver
             inner = job.inner(1 / (len(_RELAXATIONS) - k), solver=solver)
             found = attempt(problem.relaxation(order, triangles), inner)
-            yield rung(name, found.upper, found.proved, found.seconds, found)
+            proved = not any(caveat.startswith("upper") for caveat in found.caveats)
+            yield rung(name, found.upper, proved, found.seconds, found)

@@ -88,7 +88,10 @@ def unpack(dual: Point) -> dict[int, Node]:
     if not SHAPES.keys() <= dual.keys():
         return {}
     roots, rows, u, triangles, gamma = (np.asarray(dual[name]) for name in SHAPES)
-    if rows.shape[1:] != (4,) or not all(_counts(values) for values in (roots, rows)):
+    shaped = rows.shape[1:] == (4,) and u.ndim == 1 and triangles.shape == (*gamma.shape, 4)
+    if not (
+        shaped and _counts(roots, 2**40) and _counts(rows, 2**40) and _counts(triangles, 2**15)
+    ):
         return {}
     whole: list[Node] = []
     waiting: list[Node] = []
@@ -111,5 +114,5 @@ def unpack(dual: Point) -> dict[int, Node]:
     return dict(zip(roots.astype(np.int64).ravel().tolist(), whole, strict=False))
 
 
-def _counts(values: Array) -> bool:
-    return bool(((values >= 0) & (values < 2**40)).all())
+def _counts(values: Array, limit: int) -> bool:
+    return bool(((values >= 0) & (values <= limit - 1)).all())

@@ -19,7 +19,7 @@ from cvxmodels.data.cholesky import Elimination, dense_error
 from cvxmodels.data.lanczos import least_eigenvalue
 from cvxmodels.data.rounding import EPS, rounding_margin
 from cvxmodels.data.triangles import combination
-from cvxmodels.machine import memory_refusal
+from cvxmodels.machine import memory_refusal, single_blas_thread
 
 DENSE_NODES = 250
 MOST_FLOPS = 8e12  # about a minute
@@ -37,6 +37,7 @@ class DualBound(NamedTuple):
         return float(self.u.sum() + self.margin)
 
 
+@single_blas_thread()
 def dense_bound(C: Array, u: Array) -> DualBound:
     return _raised(
         u,

@@ -182,7 +182,9 @@ class GoemansWilliamson(Model):
         return (
             condition("primal_feasibility", "u", squares - 1, np.maximum(squares, 1)),
             condition("dual_feasibility", "X", deficit, size),
-            condition("stationarity", "V", np.linalg.norm(residual), terms),
+            condition(
+                "stationarity", "V", np.sqrt(np.einsum("ij,ij->", residual, residual)), terms
+            ),
             condition("complementarity", "X", relative_gap(value, bound, scale), 1.0),
         )
 

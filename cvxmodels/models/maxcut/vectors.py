@@ -67,6 +67,6 @@ def objective(graph: Graph, V: Array) -> tuple[Array, float]:
     terms = w * squares / 4
     # Equal rows stay equal when they are scaled to length 1; others move by `drift` at most.
     drift = rounding_margin(V.shape[1] + 4, 1.0)
-    moved = np.abs(w) @ (drift * (np.sqrt(squares) + drift * (squares > 0)))
+    moved = drift * (np.abs(w) * (np.sqrt(squares) + drift * (squares > 0))).sum()
     margin = moved + rounding_margin(graph.m + V.shape[1], np.abs(terms).sum())
     return terms, float(terms.sum() - margin)

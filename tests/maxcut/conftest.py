@@ -1,0 +1,74 @@
+import csv
+from fractions import Fraction
+
+import numpy as np
+import pytest
+
+from cvxmodels.graphs import Graph
+
+
+@pytest.fixture(scope="session")
+def best_cut():
+    """The maximum cut of a dense matrix by trying every one, as an exact fraction."""
+
+    def by_enumeration(W):
+        n = len(W)
+        sides = (np.arange(2 ** (n - 1))[:, None] >> np.arange(n)) & 1
+        x = sides[np.einsum("ij,ij->i", sides @ W, 1 - sides).argmax()]
+        return sum(map(Fraction, W[x == 1][:, x == 0].ravel()), Fraction(0))
+
+    return by_enumeration
+
+
+@pytest.fixture(scope="session")
+def awkward_graph():
+    """A seeded graph of some shape, kind of weights and scale."""
+
+    def make(seed, n):
+        rng = np.random.default_rng(seed)
+        block, parent = rng.integers(0, 3, n), rng.integers(0, np.maximum(np.arange(n), 1))
+        shapes = [
+            rng.random((n, n)) < 0.6,
+            rng.random((n, n)) < 3 / n,
+            np.ones((n, n)),
+            block[:, None] == block,
+            np.arange(n)[:, None] == parent,
+            np.arange(n)[:, None] == np.zeros(n),
+        ]
+        kinds = [
+            np.ones((n, n)),
+            rng.integers(-3, 9, (n, n)),
+            rng.random((n, n)),
+            rng.normal(size=(n, n)) - 0.5,
+            np.exp(3 * rng.normal(size=(n, n))) * rng.choice([-1, 1, 1], (n, n)),
+        ]
+        W = np.triu(1.0 * shapes[seed % 6] * kinds[seed % 5], 1)
+        if seed % 7 < 2 and W.any():
+            W.flat[rng.choice(np.flatnonzero(W))] = (1e9, -1e9)[seed % 7]
+        return (W + W.T) * rng.choice([1e-9, 1, 1, 1e9])
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def torus():
+    def make(rows, columns, seed=0):
+        node = np.arange(rows * columns).reshape(rows, columns)
+        i, j = np.r_[node, node].ravel(), np.r_[np.roll(node, 1, 0), np.roll(node, 1, 1)].ravel()
+        signs = np.random.default_rng(seed).choice([-1.0, 1.0], len(i))
+        return Graph.from_edges(node.size, i, j, signs)
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def published(shared):
+    """For a public graph's name: its path, and its row of reference values."""
+    with open(shared / "data" / "reference.csv", encoding="utf-8") as file:
+        rows = {row["name"]: row for row in csv.DictReader(file)}
+
+    def find(name):
+        folder = rows[name]["set"]
+        return shared / "data" / folder / (name + ".txt" * (folder == "gset")), rows[name]
+
+    return find

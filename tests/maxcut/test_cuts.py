@@ -1,0 +1,183 @@
+import itertools
+import subprocess
+import sys
+from fractions import Fraction
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import cvxmodels as cm
+from cvxmodels.graphs import QUBO, Ising
+from cvxmodels.hard.maxcut import branch_and_bound, subproblem
+from cvxmodels.hard.maxcut.lattice import Lattice
+
+
+@pytest.fixture
+def deep_trees(monkeypatch):
+    """Enumeration stops at 4 nodes, so that graphs small enough to check are really searched."""
+    for module in subproblem, branch_and_bound:
+        monkeypatch.setattr(module, "ENUMERATED_NODES", 4)
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_interval_holds_the_enumerated_optimum(seed, awkward_graph, best_cut, deep_trees):
+    W = awkward_graph(seed, 5 + seed % 9)
+    problem = cm.MaxCut(W)
+    found = cm.solve(problem)
+    assert found.status == "optimal" and found.proved and found.kkt is None
+    x = found.partition
+    weight = sum(map(Fraction, W[x > 0][:, x < 0].ravel()))
+    assert Fraction(found.lower) <= weight and best_cut(W) <= Fraction(found.upper)
+    replayed = problem.certificate(found.primal, found.dual)
+    assert (replayed.lower, replayed.upper) == (found.lower, found.upper)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_enumeration_and_contraction(seed, awkward_graph, best_cut):
+    W = awkward_graph(seed, 9)
+    whole = subproblem.Subproblem.whole(9, cm.MaxCut(W).graph.edges)
+    halves = [whole.tied(2, 5, sign).tied(0, 3, other) for sign in (1, -1) for other in (1, -1)]
+    assert whole.bound(None) == pytest.approx(float(best_cut(W)), rel=1e-9, abs=0)
+    assert Fraction(max(half.bound(None) for half in halves)) >= best_cut(W)
+
+
+def test_a_damaged_tree_never_proves_too_much(best_cut, deep_trees):
+    rng = np.random.default_rng(0)
+    W = np.triu(1 + 0.02 * rng.random((9, 9)), 1)
+    problem, best = cm.MaxCut(W + W.T), best_cut(W + W.T)
+    found = cm.solve(problem)
+    assert len(found.dual["tree"]) > 3
+    for name, _ in itertools.product(found.dual, range(12)):
+        values = found.dual[name]
+        changed = values + (rng.random(values.shape) < 0.2) * rng.integers(-2, 3, values.shape)
+        for damaged in changed, values[:-1], 0 * values, 1e300 * changed.astype(float):
+            if name != "u" or len(damaged) == 9:
+                assert (
+                    Fraction(problem.certificate({}, {**found.dual, name: damaged}).upper) >= best
+                )
+    assert cm.certify(problem, found.primal, {"u": found.dual["u"]}).status == "bracketed"
+    assert cm.certify(problem, found.primal, found.dual).status == "optimal"
+
+
+@pytest.mark.parametrize(
+    ("name", "cut", "relaxed"),
+    [
+        ("cut_scaled", 18.812147e-9, 19.31622e-9),
+        ("cut_bipartite", 12, 12),
+        ("cut_all_negative", 0, 0),
+        ("cut_signed", 0, 0.0130134),
+        ("cut_loops_disconnected", 8, 9.045085),
+    ],
+)
+def test_hard_cases(hard_cases, name, cut, relaxed):
+    problem = cm.MaxCut(getattr(hard_cases, name)()["W"])
+    for posed, value in (problem, cut), (problem.relaxation(), relaxed):
+        found = cm.solve(posed)
+        assert found.status == "optimal"
+        assert found.value == pytest.approx(value, rel=2e-6, abs=0)
+
+
+@pytest.mark.parametrize("scale", [1, 0.1, 3e-9])
+def test_bounds_round_down_to_the_weights_common_step(scale):
+    found = cm.solve(cm.MaxCut(scale * (1 - np.eye(41))))
+    assert found.status == "optimal" and found.upper == pytest.approx(420 * scale, rel=1e-12)
+    assert Lattice.of(scale * np.array([6.0, -10, 15])).step == pytest.approx(scale)
+    assert Lattice.of(scale * np.array([1, np.pi])).step == 0
+
+
+def test_components_are_closed_one_by_one():
+    graph = nx.disjoint_union_all(
+        [nx.complete_graph(5), nx.petersen_graph(), nx.cycle_graph(7)] * 9
+    )
+    found = cm.solve(cm.MaxCut(graph))
+    assert found.lower == found.upper == 9 * (6 + 12 + 6)
+
+
+def test_trees_need_no_relaxation():
+    found = cm.solve(cm.MaxCut(nx.random_labeled_tree(3000, seed=0)))
+    assert found.lower == found.upper == 2999 and found.solver == "spanning-forest"
+
+
+@pytest.mark.parametrize("graph", [nx.Graph(), nx.empty_graph(1), nx.empty_graph(4)])
+def test_graphs_without_edges(graph):
+    problem = cm.MaxCut(graph)
+    assert cm.solve(problem).partition.shape == (len(graph),)
+    for posed in problem, problem.relaxation(), problem.relaxation(triangles=True):
+        for solver in None, "clarabel":
+            found = cm.solve(posed, solver=solver)
+            assert (found.status, found.lower, found.upper) == ("optimal", 0, 0)
+
+
+def test_annealing_finds_a_planted_optimum_and_repeats_for_a_seed():
+    # Every weight agrees with a hidden cut but for those of a matching, which no flip can repair.
+    rng, graph = np.random.default_rng(0), nx.grid_2d_graph(20, 20, periodic=True)
+    hidden = {node: rng.choice([-1, 1]) for node in graph}
+    for a, b in graph.edges:
+        frustrated = a[0] == b[0] and a[0] % 3 == 0 and a[1] % 4 == 0 and b[1] == a[1] + 1
+        graph.edges[a, b]["weight"] = int(hidden[a] * hidden[b] * (2 if frustrated else -1))
+    planted = nx.cut_size(graph, [node for node in graph if hidden[node] > 0], weight="weight")
+    first, second = (cm.solve(cm.MaxCut(graph), seed=5) for _ in range(2))
+    assert planted <= first.lower <= first.upper
+    assert np.array_equal(first.partition, second.partition)
+
+
+@pytest.mark.parametrize("limit", [0, 0.02, 0.1])
+def test_stopped_early_the_bounds_hold(limit, published):
+    path, row = published("g05_100.0")
+    found = cm.solve(cm.MaxCut(path), time_limit=limit)
+    assert found.status == "bracketed" and found.lower <= float(row["best_cut"]) <= found.upper
+    assert found.problem.certificate(found.primal, found.dual).upper == found.upper
+
+
+def test_a_start_is_never_lost(torus):
+    problem = cm.MaxCut(torus(15, 15))
+    first = cm.solve(problem)
+    assert cm.solve(problem, start=first, time_limit=0).lower == first.lower
+    assert cm.solve(cm.MaxCut(nx.cycle_graph(5)), start=first).lower == 4
+
+
+def test_small_graphs_load_neither_numba_nor_cvxpy():
+    code = (
+        "import sys, cvxmodels as cm, numpy as np; W = np.random.default_rng(0).random((30, 30));"
+        "assert cm.solve(cm.MaxCut(W + W.T)).status == 'optimal';"
+        "assert not {'numba', 'cvxpy', 'networkx', 'pandas'} & set(sys.modules)"
+    )
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+@pytest.mark.parametrize("maximize", [False, True])
+@pytest.mark.parametrize("seed", range(4))
+def test_qubo_and_ising_convert_both_ways(seed, maximize):
+    rng = np.random.default_rng(seed)
+    A, h = rng.normal(size=(7, 7)), rng.normal(size=7)
+    if seed % 2:
+        A, h = np.rint(5 * A), np.rint(5 * h)
+    bits = np.array(list(itertools.product([0, 1], repeat=7)))
+    cases = (QUBO(A, maximize), bits, 0 * h), (Ising(A, h, maximize), 1 - 2 * bits, h)
+    for problem, points, linear in cases:
+        values = np.einsum("ij,ij->i", points @ A, points) + points @ linear
+        best = values.max() if maximize else values.min()
+        for found in cm.solve(problem), problem.convert(cm.solve(problem.maxcut)):
+            assert found.status == "optimal"
+            assert found.lower - 1e-13 <= best <= found.upper + 1e-13
+            assert found.x @ A @ found.x + linear @ found.x == pytest.approx(best)
+        assert cm.certify(problem, {"x": points[5]}).value == pytest.approx(values[5])
+    with pytest.raises(cm.InvalidInput, match="own"):
+        QUBO(A).convert(cm.solve(cm.MaxCut(nx.cycle_graph(8))))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["g05_60.0", "g05_60.1", "g05_60.2", "pm1s_80.2", "w01_100.0"])
+def test_published_optima_are_proved(name, published):
+    path, row = published(name)
+    found = cm.solve(cm.MaxCut(path), time_limit=120)
+    assert found.lower == found.upper == float(row["best_cut"])
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["G1", "G11", "G14", "G22", "G32", "G48", "G55", "G70", "G81"])
+def test_default_cuts_are_near_the_best_known(name, published):
+    path, row = published(name)
+    found, known = cm.solve(cm.MaxCut(path)), float(row["best_cut"])
+    assert 0.996 * known <= found.lower <= known <= found.upper and found.proved

@@ -1,0 +1,123 @@
+import networkx as nx
+import numpy as np
+import pandas as pd
+import pytest
+import scipy.sparse as sp
+
+import cvxmodels as cm
+from cvxmodels.graphs import read_graph
+
+W = np.array([[0, 1.5, 0, 0], [1.5, 0, -2, 0], [0, -2, 0, 3], [0, 0, 3, 0]])
+
+
+@pytest.fixture
+def read(tmp_path):
+    def from_text(text, **options):
+        path = tmp_path / "graph.txt"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return read_graph(path, **options)
+
+    return from_text
+
+
+@pytest.mark.parametrize(
+    "given", [W, W.tolist(), W + np.eye(4), sp.coo_matrix(W), W.astype(np.float32), nx.Graph(W)]
+)
+def test_forms_of_one_graph(given):
+    assert np.array_equal(cm.MaxCut(given).graph.weights.toarray(), W)
+
+
+def test_the_users_matrix_is_left_alone():
+    given = sp.csr_array(W + np.eye(4))
+    cm.solve(cm.MaxCut(given))
+    assert np.array_equal(given.toarray(), W + np.eye(4)) and given.data.flags.writeable
+
+
+def test_networkx_labels_loops_and_parallel_edges():
+    graph = nx.MultiGraph([("b", (0, 1)), ("b", (0, 1)), ("b", "b"), ((0, 1), 7)])
+    graph.add_edge("b", 7, weight=0)
+    graph.add_node("alone")
+    found = cm.solve(cm.MaxCut(graph))
+    assert found.nodes == ["b", (0, 1), 7, "alone"] and found.value == 3
+    assert nx.cut_size(graph, found.sides[0], weight="weight") == 3
+
+
+def test_a_frame_is_matched_by_its_labels():
+    frame = pd.DataFrame(W, index=list("abcd"), columns=list("abcd"))[list("dacb")]
+    graph = cm.MaxCut(frame).graph
+    assert graph.nodes == list("abcd") and np.array_equal(graph.weights.toarray(), W)
+
+
+def test_asymmetry_from_rounding_is_accepted():
+    assert cm.MaxCut(np.corrcoef(np.random.default_rng(0).normal(size=(30, 50)))).graph.m == 435
+
+
+@pytest.mark.parametrize(
+    ("given", "cause"),
+    [
+        (nx.DiGraph([(0, 1)]), "directed"),
+        (np.triu(W), "not symmetric"),
+        (1e-20 * np.triu(W), "not symmetric"),
+        (np.ones((2, 3)), "square"),
+        ([[0, np.nan], [np.nan, 0]], "NaN"),
+        (nx.Graph([(0, 1, {"weight": "heavy"})]), "heavy"),
+        (1e200 * W, "Rescale"),
+        ("no such file", "cannot be read"),
+        (None, "graph"),
+    ],
+)
+def test_bad_graphs(given, cause):
+    with pytest.raises(cm.InvalidInput, match=cause):
+        cm.MaxCut(given)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "4 3\n1 2 1.5\n2 3 -2\n3 4 3\n",
+        "4 5 \r\n\r\n2 1 1 \r\n1 2 0.5\r\n2 3 -2\r\n4 4 9\r\n3 4 3",
+        "My graph\n4 3\n1 2 1.5\n2 3 -2\n3 4 3\n",
+        "\ufeff4;3;\n1;2;1,5\n2;3;-2\n;;\n3;4;3\n",
+        "# an edge list\n3 4 3\n1 2 1.5\n2 3 -2\n",
+        "Roads, 2026\nSource,Target,Weight\n1,2,1.5\n2,3,-2\n3,4,3\n",
+        '"1"\t"2"\t1.5\n2\t3\t-2\n3\t4\t3e0\n',
+        "%%MatrixMarket matrix coordinate real symmetric\n% c\n4 4 3\n2 1 1.5\n3 2 -2\n4 3 3",
+    ],
+)
+def test_files_of_one_graph(text, read):
+    graph = read(text)
+    assert np.array_equal(graph.weights.toarray(), W) and graph.nodes == [1, 2, 3, 4]
+
+
+def test_named_nodes_and_isolated_ones(read):
+    assert read("New York,Oslo\nOslo,Rome\n").nodes == ["New York", "Oslo", "Rome"]
+    assert read("u v\nv w\n").m == 2
+    assert read("9 1\n1 2 1\n").n == 9
+
+
+def test_an_ambiguous_first_line_needs_the_format(read):
+    text = "3 2\n1 2\n1 3\n"
+    with pytest.raises(cm.InvalidInput, match="format="):
+        read(text)
+    assert (read(text, format="gset").m, read(text, format="edges").m) == (2, 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("4 3\n1 2 1\n2 3 1\n", "promises 3 edges, but it lists 2"),
+        ("4 1\n1 2 1\n2 3 1\n", "promises 1 edges, but it lists 2"),
+        ("4 1\n0 2 1\n", "line 2 names node '0'"),
+        ("1 2 1\n2 3 x\n", "line 2 has the weight 'x'"),
+        ("1;2;1,234\n", "thousands"),
+        ("1 2 1\n2 3\n", "line 2 has 2 cells"),
+        ("999999999999999 0\n", "memory"),
+        ("\n# nothing\n", "no graph"),
+        (b"\x1f\x8b\x08\xff", "UTF-8"),
+        ("%%MatrixMarket matrix coordinate real general\n2 2 1\n1 2 1\n", "not symmetric"),
+        ("%%MatrixMarket matrix coordinate real symmetric\n3 3 2\n2 1 1\n", "Matrix Market"),
+    ],
+)
+def test_bad_files(text, cause, read):
+    with pytest.raises(cm.InvalidInput, match=cause):
+        read(text)

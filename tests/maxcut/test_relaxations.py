@@ -1,0 +1,161 @@
+import itertools
+from fractions import Fraction
+
+import networkx as nx
+import numpy as np
+import pytest
+
+import cvxmodels as cm
+from cvxmodels.data import triangles
+from cvxmodels.graphs import GUARANTEE, Graph
+from cvxmodels.models.maxcut import dual_bound
+
+PENTAGON = 2.5 * (1 + np.cos(np.pi / 5))
+
+
+@pytest.mark.parametrize("solver", ["interior", "low-rank", "scs"])
+def test_pentagon(solver):
+    found = cm.solve(cm.MaxCut(nx.cycle_graph(5)).relaxation(), solver=solver)
+    assert found.status == "optimal" and found.proved
+    assert found.lower <= PENTAGON <= found.upper
+    assert found.X[0, 1] == pytest.approx(np.cos(4 * np.pi / 5), abs=2e-3)
+
+
+@pytest.mark.parametrize("seed", range(42))
+def test_every_relaxation_is_certified_and_bounds_the_cut(seed, awkward_graph, best_cut):
+    W = awkward_graph(seed, 4 + seed % 8)
+    plain = cm.solve(cm.MaxCut(W).relaxation(), solver="interior")
+    assert Fraction(plain.upper) >= best_cut(W)
+    if seed % 7 != 1:
+        tighter = cm.solve(cm.MaxCut(W).relaxation(triangles=True), solver="cutting-planes")
+        assert Fraction(tighter.upper) >= best_cut(W) and tighter.lower <= plain.upper
+        assert triangles.violation(tighter.X) < 1e-12
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_low_rank_agrees_with_the_interior_point_method(seed, awkward_graph):
+    model = cm.MaxCut(awkward_graph(seed, 130)).relaxation()
+    first, second = (cm.solve(model, solver=name) for name in ("low-rank", "interior"))
+    assert first.lower <= second.upper and second.lower <= first.upper
+
+
+def test_a_stiff_negative_edge_acts_as_a_contraction():
+    W = nx.to_numpy_array(nx.path_graph(6))
+    W[0, 5] = W[5, 0] = -1e15
+    found = cm.solve(cm.MaxCut(W).relaxation(), solver="interior")
+    assert found.value == pytest.approx(PENTAGON, rel=1e-6)
+
+
+def test_many_small_components():
+    rng, first = np.random.default_rng(0), 3 * np.arange(200)
+    ends = np.r_[first, first, first + 1], np.r_[first + 1, first + 2, first + 2]
+    model = cm.MaxCut(Graph.from_edges(600, *ends, rng.random(600))).relaxation()
+    assert cm.solve(model, solver="low-rank").status == "optimal"
+
+
+def test_rank_grows_when_it_must():
+    found = cm.solve(cm.MaxCut(nx.random_regular_graph(4, 4900, seed=0)).relaxation())
+    assert found.status == "optimal" and found.V.shape[1] > 16
+
+
+def test_a_repaired_dual_point_is_feasible_and_no_higher_than_needed(torus):
+    for graph in torus(5, 6), torus(15, 20):
+        model, L = cm.MaxCut(graph).relaxation(), graph.laplacian().toarray()
+        u = cm.solve(model).dual["u"] - 0.02 * np.random.default_rng(0).random(graph.n)
+        checked = cm.certify(model, dual={"u": u})
+        assert not checked.kkt.passed
+        assert -1e-12 < np.linalg.eigvalsh(np.diag(checked.dual["u"]) - L / 4)[0] < 1e-3
+
+
+def test_an_estimate_is_marked(torus, monkeypatch):
+    graph = torus(20, 20)
+    proved = cm.solve(cm.MaxCut(graph).relaxation())
+    monkeypatch.setattr(dual_bound, "MOST_FLOPS", 0)
+    estimated = cm.solve(cm.MaxCut(graph).relaxation(), tol=1e-3)
+    assert not estimated.proved and "Lanczos" in str(estimated)
+    assert proved.lower <= estimated.upper <= 1.001 * proved.upper
+    assert not cm.solve(cm.MaxCut(graph), tol=1e-3).proved
+
+
+def test_certify_takes_a_matrix_and_rejects_an_indefinite_one():
+    model = cm.MaxCut(nx.cycle_graph(5)).relaxation()
+    found = cm.solve(model, tol=1e-9)
+    assert cm.certify(model, {"X": found.X}, found.dual).status == "optimal"
+    indefinite = cm.certify(model, {"X": found.X * 1.1 - 0.1 * np.eye(5)}, found.dual)
+    assert indefinite.kkt.primal_feasibility > 0.01
+
+
+def test_rounding_has_the_exact_mean_and_meets_the_guarantee():
+    graph = nx.karate_club_graph()
+    found = cm.solve(cm.MaxCut(graph).relaxation())
+    rounding = found.round(seed=3, hyperplanes=20_000)
+    assert abs(rounding.cuts.mean() - rounding.expected) < 4 * rounding.cuts.std() / 20_000**0.5
+    assert rounding.expected >= rounding.guarantee == GUARANTEE * found.lower
+    side = np.flatnonzero(np.asarray(rounding) > 0)
+    assert rounding.value == rounding.cuts.max() == nx.cut_size(graph, side, weight="weight")
+    assert np.array_equal(found.round(seed=3).cuts, rounding.cuts[:1000])
+
+
+def test_no_guarantee_with_a_negative_weight(torus):
+    rounding = cm.solve(cm.MaxCut(torus(4, 5)).relaxation()).round()
+    assert rounding.guarantee is None and "no ratio is guaranteed" in str(rounding)
+
+
+def test_triangle_inequalities_are_those_of_cuts():
+    rows = triangles.every(5)
+    T = triangles.operator(rows, 5)
+    assert len(rows) == triangles.count(5) == 40
+    for x in itertools.product([-1, 1], repeat=5):
+        assert set(1 + T @ np.outer(x, x).ravel()) == {0, 4}
+    X = np.corrcoef(np.random.default_rng(0).normal(size=(5, 3)))
+    found, amounts = triangles.violated(X, 100)
+    assert amounts == pytest.approx(-1 - triangles.operator(found, 5) @ X.ravel())
+    assert amounts[0] == pytest.approx(-1 - (T @ X.ravel()).min()) == triangles.violation(X)
+
+
+def test_renamed_inequalities_keep_their_values():
+    rng = np.random.default_rng(1)
+    node, sign, rows = rng.permutation(6), rng.choice([-1, 1], 6), triangles.every(6)
+    gamma, Y = rng.random(len(rows)), np.corrcoef(rng.normal(size=(6, 9)))
+    X = Y[np.ix_(node, node)] * np.outer(sign, sign)
+    renamed = triangles.combination(*triangles.renamed(rows, gamma, node, sign), 6)
+    assert np.vdot(renamed, Y) == pytest.approx(np.vdot(triangles.combination(rows, gamma, 6), X))
+
+
+def test_hierarchy_of_a_wheel_with_a_tail():
+    graph = nx.wheel_graph(6)
+    graph.add_edge(1, 6)
+    rows = cm.hierarchy(cm.MaxCut(graph))
+    assert [row.name for row in rows] == [
+        "eigenvalue",
+        "Goemans-Williamson",
+        "triangles",
+        "order 2",
+    ]
+    assert rows[0].bound == pytest.approx(7 * max(nx.laplacian_spectrum(graph)) / 4)
+    assert rows[0].bound > rows[1].bound > rows[2].bound + 0.1
+    assert [row.tight for row in rows] == [False, False, True, True]
+    assert {row.best for row in rows} == {8}
+
+
+def test_higher_orders():
+    problem = cm.MaxCut(np.outer([1, 1, 1, 1, 1, 2], [1, 1, 1, 1, 1, 2]))
+    second = cm.solve(problem.relaxation(order=2))
+    assert 12 <= second.upper <= cm.solve(problem.relaxation(triangles=True)).upper + 1e-4
+    assert second.round().value == 12
+    assert cm.solve(cm.MaxCut(nx.complete_graph(5)).relaxation(order=3)).upper == pytest.approx(6)
+
+
+def test_relaxations_too_large_are_refused(torus):
+    problem = cm.MaxCut(torus(50, 50))
+    for options in {"order": 2}, {"triangles": True}:
+        with pytest.raises(cm.TooLarge):
+            problem.relaxation(**options)
+
+
+@pytest.mark.parametrize("name", ["G1", "G11", "G14", "G22", "G32", "G48"])
+def test_published_relaxations(name, published):
+    path, row = published(name)
+    found = cm.solve(cm.MaxCut(path).relaxation())
+    assert found.proved and found.solver == "low-rank"
+    assert found.value == pytest.approx(float(row["sdp_value"]), rel=2e-6)
