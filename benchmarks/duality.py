@@ -1,7 +1,7 @@
 """What the check costs: `cm.solve(problem)` against the same solver called through CVXPY.
 
-The check may add 30% to a solve of over a second, which is a ratio of 1/1.3. CVXPY is given the
-accuracy that `cm.solve` first asks for, and a new problem each time, so both sides compile it.
+The check may add 30% to a solve of over a second, which is a ratio of 1/1.3. CVXPY is given an
+accuracy of 1e-8 (Clarabel's default) and a new problem each time, so both sides compile it.
 """
 
 from __future__ import annotations
@@ -75,7 +75,7 @@ def _row(case: str) -> Row:
     problem = fresh()
     seconds, solution = best_of(lambda: cm.solve(problem), repeats=1)
     solver, problem = SOLVERS[solution.solver], fresh()
-    options = solver.options(1e-8 if solver.first_order else 1e-9)
+    options = solver.options(1e-8)
     plain, _ = best_of(lambda: problem.solve(solver.name.upper(), **options), repeats=1)
     note = f"{solver.name}, gap {solution.gap:.0e}"
     return Row("check overhead", case, seconds, {"CVXPY": plain}, 1 / 1.3, note)

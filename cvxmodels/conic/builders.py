@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import scipy.sparse as sp
 
+from cvxmodels.conic.compiled import WithCurvature
 from cvxmodels.conic.cones import Block
 from cvxmodels.conic.program import Program
 from cvxmodels.conic.quadratic import factor
@@ -18,6 +19,8 @@ from cvxmodels.core.certificate import Point, Side
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array, Matrix
 from cvxmodels.lazy import cp
+
+Pair: TypeAlias = tuple[Array, Array]
 
 
 class Piece(NamedTuple):
@@ -89,29 +92,38 @@ class Answer(NamedTuple):
     x: Array | None
     y: Array | None
 
+    @property
+    def point(self) -> Pair | None:
+        """x and y, if they are offered as a solution."""
+        offered = self.claim in ("converged", "stopped")
+        return (self.x, self.y) if offered and self.x is not None and self.y is not None else None
+
 
 class Built:
     """One side of a program, less its offset, ready for a solver."""
 
-    def __init__(self, program: Program, side: Side = "primal", factored: bool = False) -> None:
+    def __init__(self, program: Program, side: Side = "primal", solver: str | None = None) -> None:
         self.side, self.size, self._warm = side, len(program.b), None
+        self._direct, self._factored = solver in ("clarabel", "scs"), solver in (None, "ecos")
         self._pieces = list(pieces(program.cones.blocks, self.size, dual=side == "dual"))
         build = self._primal if side == "primal" else self._dual
-        self.problem: cp.Problem = build(program, factored)
+        self.problem: cp.Problem = build(program)
 
-    def _primal(self, program: Program, factored: bool) -> cp.Problem:
+    def _primal(self, program: Program) -> cp.Problem:
         x = cp.Variable(len(program.c), name="x")
         constraints = [
             constraint(*((-L @ program.A) @ x + L @ program.b for L in maps)).set_label(k)
             for k, (maps, constraint) in enumerate(self._pieces)
         ]
-        objective = program.c @ x
-        if program.P.nnz:
-            objective += half_square(program.P, x, factored)
-        # SCS and ECOS need a constraint.
-        return cp.Problem(cp.Minimize(objective), constraints or [0 * x[0] <= 1])
+        constraints = constraints or [0 * x[0] <= 1]  # SCS and ECOS need one.
+        if not program.P.nnz:
+            return cp.Problem(cp.Minimize(program.c @ x), constraints)
+        if self._direct:
+            return WithCurvature(cp.Minimize(program.c @ x), constraints, program.P)
+        objective = program.c @ x + half_square(program.P, x, self._factored)
+        return cp.Problem(cp.Minimize(objective), constraints)
 
-    def _dual(self, program: Program, factored: bool) -> cp.Problem:
+    def _dual(self, program: Program) -> cp.Problem:
         if not self.size:
             program = program.with_rows("nonneg", sp.csr_array((1, len(program.c))), np.ones(1))
             self._pieces = list(pieces(program.cones.blocks, 1, dual=True))
@@ -119,7 +131,7 @@ class Built:
         objective, gradient = -program.b @ y, program.A.T @ y + program.c
         if len(curved := np.flatnonzero(program.P.diagonal())):
             w = cp.Variable(len(curved), name="w")
-            objective -= half_square(program.P[curved][:, curved], w, factored)
+            objective -= half_square(program.P[curved][:, curved], w, self._factored)
             gradient += program.P[:, curved] @ w
         cones = [constraint(*(L @ y for L in maps)) for maps, constraint in self._pieces]
         return cp.Problem(cp.Maximize(objective), [(-gradient == 0).set_label("x"), *cones])

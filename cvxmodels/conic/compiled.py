@@ -5,12 +5,12 @@ from __future__ import annotations
 from itertools import groupby
 from typing import Any, NamedTuple
 
+import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
 
 from cvxmodels.conic.cones import Block
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.lazy import cp
 
 
 class Compiled(NamedTuple):
@@ -53,9 +53,8 @@ def compile_problem(objective: cp.Minimize, constraints: list[Any]) -> Compiled:
     ]:
         places = np.arange(start, start := start + count * size).reshape(count, size)
         blocks.append(Block(kind, places, np.array(dims.p3d, float) if kind == "power" else None))
-    P = sp.csr_array(data.get("P", (n, n)))
     return Compiled(
-        sp.csr_array((P + P.T) / 2),
+        sp.csc_array(data.get("P", (n, n))).T,
         np.array(data["c"], dtype=float),
         float(inverse[-1]["offset"]),
         sp.csr_array(data["A"]),
@@ -65,6 +64,18 @@ def compile_problem(objective: cp.Minimize, constraints: list[Any]) -> Compiled:
         rows,
         rows[spare.id][0],
     )
+
+
+class WithCurvature(cp.Problem):
+    """A problem in one vector x, to which Clarabel or SCS add ½xᵀPx. It saves compiling P again."""
+
+    def __init__(self, objective: cp.Minimize, constraints: list[Any], P: Matrix) -> None:
+        super().__init__(objective, constraints)
+        self._curvature = sp.triu(P, format="csc")
+
+    def get_problem_data(self, *args: Any, **options: Any) -> Any:
+        data, chain, inverse = super().get_problem_data(*args, **options)
+        return data | {"P": self._curvature}, chain, inverse
 
 
 def _runs(sizes: list[int]) -> list[tuple[int, int]]:

@@ -69,12 +69,11 @@ def priced(program: Program, x: Array, y: Array, given: Array) -> tuple[Array, A
     boxed = rest.with_rows(
         "nonneg", sp.vstack([same, -same]), np.concatenate([x + reach, reach - x])
     )
-    claim, tangent, found = _solve(boxed)
     y = np.where(given, y, 0.0)
-    if tangent is None or found is None or claim not in ("converged", "stopped"):
+    if (found := _solve(boxed).point) is None:
         return y, x
-    y[~given] = found[: -2 * n]
-    return y, tangent
+    y[~given] = found[1][: -2 * n]
+    return y, found[0]
 
 
 def _solve(program: Program) -> Answer:
@@ -83,6 +82,6 @@ def _solve(program: Program) -> Answer:
     size = program.footprint()
     solver = next(s for s in solvers.order(size) if s.installed() and not s.lacks(size))
     try:
-        return Built(program).solve(solver, _ACCURACY, Job())
+        return Built(program, "primal", solver.name).solve(solver, _ACCURACY, Job())
     except (cp.SolverError, RuntimeError, ValueError):
         return Answer("failed", None, None)

@@ -42,6 +42,16 @@ def nameless(program: Program) -> Form:
 
 def lower(problem: cp.Problem) -> Form:
     """Compile a private copy, at the values that the Parameters have now."""
+    try:
+        return _lowered(problem)
+    except RecursionError:
+        raise InvalidInput(
+            "problem has an expression that is nested too deeply for CVXPY. Give its intermediate "
+            "results variables of their own, tied by equality constraints."
+        ) from None
+
+
+def _lowered(problem: cp.Problem) -> Form:
     variables = problem.variables()
     refuse_discrete(problem)
     for parameter in problem.parameters():
@@ -66,7 +76,7 @@ def lower(problem: cp.Problem) -> Form:
     select, variable_layout = _columns(data, variables, names, stand_ins)
     arrange, cones, multiplier_layout = _rows(data, slots, statements)
     program = Program(
-        sp.csr_array(select.T @ data.P @ select),
+        sp.csr_array(select.T) @ data.P @ sp.csr_array(select),
         select.T @ data.c,
         sp.csr_array(arrange @ data.A @ select),
         arrange @ data.b,
@@ -95,11 +105,11 @@ def _constraints(
     found: dict[int, tuple[str, int, Any]] = {}
     for k, constraint in enumerate(problem.constraints):
         label = constraint.label or f"constraints[{k}]"
-        found.setdefault(id(constraint), (label, constraint.id, constraint))
+        found.setdefault(constraint.id, (label, constraint.id, constraint))
     stated = len(found)
     for variable, name in zip(problem.variables(), names, strict=True):
         for attribute, constraint in implied_constraints(variable):
-            found[id(constraint)] = f"{name}.{attribute}", variable.id, constraint
+            found[constraint.id] = f"{name}.{attribute}", variable.id, constraint
     slots, statements = [], []
     labels = _unique(label for label, _, _ in found.values())
     for k, (label, (_, key, constraint)) in enumerate(zip(labels, found.values(), strict=True)):

@@ -13,7 +13,7 @@ import scipy.sparse as sp
 from cvxmodels.conic.cones import Cones
 from cvxmodels.core.model import Footprint
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.balance import balance
+from cvxmodels.data.balance import Ties, balance
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +56,11 @@ class Program:
             cones=frozenset(used | ({"quadratic"} if self.P.nnz else set())),
             psd=tuple(block.order for block in blocks if block.kind == "psd" for _ in block.rows),
         )
+
+    def centred(self, x: Array) -> Program:
+        """The program in the change from x. Its multipliers are the same."""
+        b, offset = self.b - self.A @ x, self.offset + self.value(x)
+        return Program(self.P, self.c + self.P @ x, self.A, b, self.cones, offset)
 
     def minimizing(self, c: Array) -> Program:
         """With a linear objective in place of its own."""
@@ -109,13 +114,12 @@ class Units(NamedTuple):
 
 def natural_units(program: Program) -> Units:
     """The units in which the program's coefficients are nearest to 1. They depend on no point."""
-    exp = _exp_rows(program)
+    cones, exp = program.cones, _exp_rows(program)
     # The parameter of an exponential cone's z is its factor relative to y's, by default 1.
-    ties = program.cones.ties + _pairs(exp[:, 2], exp[:, 1], np.ones(len(exp)), len(program.b))
-    used = np.unique(ties.indices)
-    loose = np.searchsorted(used, exp[:, 2])
-    factors = balance(program.A, program.b, program.c, program.P.diagonal(), ties[:, used], loose)
-    return in_units(program, *factors)
+    mix = cones.ties + _pairs(exp[:, 2], exp[:, 1], np.ones(len(exp)), len(program.b))
+    used = np.flatnonzero(leads := cones.ties.diagonal() > 0)
+    ties = Ties(mix[:, used], np.searchsorted(used, exp[:, 2]), cones.of_row, ~leads)
+    return in_units(program, *balance(program.A, program.b, program.c, program.P.diagonal(), ties))
 
 
 def units_at(program: Program, x: Array, typical: tuple[float, float]) -> Units:

@@ -70,7 +70,11 @@ def _ray(equations: Matrix, cost: Array, cones: Cones, start: Array, dual: bool)
                 break
             terms[terms == 0] = 1.0
             worst = np.abs(residual / terms).max(initial=0)
-            if worst <= _EXACT and -cost @ v > _REACH * np.abs(residual).sum():
+            doubt = _REACH * np.abs(residual).sum()
+            if not dual and cones.curved.any():
+                # Just outside a curved cone, a direction gains the square root of its violation.
+                doubt += 100 * np.sqrt(worst + EPS) * np.abs(cost[v != 0]).max()
+            if worst <= _EXACT and -cost @ v > doubt:
                 return v
             if worst > 0.9 * before:
                 break

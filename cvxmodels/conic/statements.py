@@ -40,12 +40,17 @@ class Statement(NamedTuple):
 
 
 def statement(constraint: Any, copy: Callable[[Any], Any]) -> Statement:
+    """A constraint with nothing to replace is its own carrier: compiling does not change it."""
     kinds = cp.constraints
     if isinstance(constraint, kinds.Equality | kinds.Zero):
         part = copy(constraint.expr)
+        if part is constraint.expr and part.is_real():
+            return _linear("zero", [part], [constraint])
         return _linear("zero", [part], [kinds.Zero(piece) for piece in _real(part)])
     if isinstance(constraint, kinds.Inequality | kinds.NonPos | kinds.NonNeg):
         part = copy(constraint.expr)
+        if part is constraint.expr and not isinstance(constraint, kinds.NonPos):
+            return _linear("nonneg", [part], [constraint])
         slack = part if isinstance(constraint, kinds.NonNeg) else -part
         return _linear("nonneg", [part], [kinds.NonNeg(slack)])
     if not isinstance(constraint, kinds.cones.Cone):

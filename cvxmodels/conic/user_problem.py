@@ -100,12 +100,12 @@ class UserProblem(Model):
         return self._side("dual")
 
     def _side(self, side: Side) -> cp.Problem:
-        built = Built(self.form.program, side, factored=True).problem
+        built = Built(self.form.program, side).problem
         objective = built.objective + type(built.objective)(self.form.program.offset)
         return cp.Problem(-objective if self.maximizes else objective, built.constraints)
 
     def read(self, side: Side, variables: Point, multipliers: Point) -> tuple[Point, Point]:
-        x, y = Built(self.form.program, side).read(variables, multipliers)
+        x, y = Built(self.form.program, side, "scs").read(variables, multipliers)
         return (
             {} if x is None else self.form.variables.point(x),
             {} if y is None else self.form.multipliers.point(y),

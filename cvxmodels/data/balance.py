@@ -25,13 +25,21 @@ class Balance(NamedTuple):
     objective: float
 
 
+class Ties(NamedTuple):
+    """Rows that cannot be scaled apart, such as those of one cone."""
+
+    mix: Matrix  # the logarithms of the rows' factors are `mix @ parameters`
+    loose: Array  # the parameters that stay 0 unless the data move them
+    group: Array  # of each row
+    follows: Array  # the rows without a parameter of their own, whose entries compete in the group
+
+
 def balance(
     A: Matrix,
     b: Array,
     c: Array,
     curvature: Array | None = None,
-    ties: Matrix | None = None,
-    loose: Array | None = None,
+    ties: Ties | None = None,
 ) -> Balance:
     """Fit the logarithms of the factors by least squares, so that the entries come out near 1.
 
@@ -40,31 +48,33 @@ def balance(
     neither rounding noise nor one outsized bound sets a unit.
 
     curvature   the diagonal of a quadratic objective
-    ties        the rows' logarithms are `ties @ parameters`; by default each row has its own
-    loose       the parameters that should stay 0 unless the data move them
+    ties        by default each row has a factor of its own
     """
     m, n = A.shape
-    ties = sp.eye_array(m, format="csr") if ties is None else ties
+    mix, loose, group, follows = ties or Ties(
+        sp.eye_array(m, format="csr"), np.zeros(0, int), np.arange(m), np.zeros(m, bool)
+    )
     i, j, power, bits = _entries(sp.coo_array(A), b, c, curvature)
     # The objective is row m, and the right-hand side is column n, whose factor is 1.
-    of_row = sp.block_diag([ties, sp.eye_array(1)], format="csr")
+    of_row = sp.block_diag([mix, sp.eye_array(1)], format="csr")
     of_column = sp.csr_array(
         (power * (j < n), np.minimum(j, n - 1), np.arange(len(j) + 1)), (len(j), n)
     )
     design = sp.hstack([of_row[i], of_column], format="csr")
     anchor = np.zeros(design.shape[1])
-    if loose is not None:
-        anchor[loose] = 1e-3
+    anchor[loose] = 1e-3
+    group, follows = np.append(group, m)[i], np.append(follows, False)[i]
     logs = np.zeros(design.shape[1])
-    for depth in _DEPTHS:
+    for depth in _DEPTHS if len(bits) < _SAMPLE_FROM else _DEPTHS[::2]:
         scaled = bits + design @ logs
-        below = np.minimum(_largest(i, scaled, m + 1), _largest(j, scaled, n + 1)) - scaled
+        across = np.where(follows, _largest(group, scaled, m + 1), _largest(i, scaled, m + 1))
+        below = np.minimum(across, _largest(j, scaled, n + 1)) - scaled
         weights = 1 / (1 + (below / depth) ** 4)
         logs -= _step(design, weights, anchor, design.T @ (weights * scaled) + anchor * logs)
-    p = ties.shape[1]
+    p = mix.shape[1]
     rows, objective, columns = (
         np.exp2(np.clip(part, -_MOST_BITS, _MOST_BITS))
-        for part in (ties @ logs[:p], logs[p], logs[p + 1 :])
+        for part in (mix @ logs[:p], logs[p], logs[p + 1 :])
     )
     return Balance(rows, columns, float(objective))
 
@@ -129,4 +139,4 @@ def _step(design: Matrix, weights: Array, anchor: Array, gradient: Array) -> Arr
 
     normal = sp.csr_array(normal + sp.diags_array(damping))
     jacobi = sp.diags_array(1 / (normal.diagonal() + 1e-3))
-    return cg(normal, gradient, rtol=1e-4, atol=0.05, maxiter=60, M=jacobi)[0]
+    return cg(normal, gradient, rtol=1e-3, atol=0.05, maxiter=60, M=jacobi)[0]

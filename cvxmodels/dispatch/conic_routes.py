@@ -2,26 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 from cvxmodels.conic import footprint, rays
-from cvxmodels.conic.builders import Answer, Built
+from cvxmodels.conic.builders import Answer, Built, Pair
 from cvxmodels.conic.chordal import split_footprint
 from cvxmodels.conic.points import START
-from cvxmodels.conic.program import Program, units_at
-from cvxmodels.conic.residuals import typical_sizes
+from cvxmodels.conic.program import Program, Units, natural_units, units_at
+from cvxmodels.conic.residuals import residuals, typical_sizes
 from cvxmodels.conic.solvers import SOLVERS, Solver
 from cvxmodels.conic.user_problem import UserProblem
 from cvxmodels.core.certificate import Candidate, Side
 from cvxmodels.core.job import Job
-from cvxmodels.data.arrays import Array
 from cvxmodels.dispatch import solver_routes
 from cvxmodels.dispatch.route import Route
 
 _FINEST, _FOR_RAYS = 1e-14, 1e-10
 _QUICK_SECONDS = 1.0
-_POINTS = ("converged", "stopped")
+_SMALL = 5000  # nonzeros
 
 
 def routes(model: UserProblem) -> Iterator[Route]:
@@ -52,42 +51,56 @@ def _clarabel_options(splits: bool, accuracy: float) -> dict[str, object]:
 
 def _candidates(solver: Solver, side: Side, model: UserProblem, job: Job) -> Iterator[Candidate]:
     """In natural units, then more accurately, then in the units of the point that was found."""
-    program, factored = model.units.program, solver.name == "ecos"
+    program = model.units.program
     quick = solver.seconds(program.footprint()) < _QUICK_SECONDS
-    # Digits are cheap for an interior-point solver, and multipliers get only half of them.
-    usual, fine = (max(f * job.tol, _FINEST) for f in (1e-2 if solver.first_order else 1e-3, 1e-6))
-    built = Built(program, side, factored)
+    # Multipliers get only half of a solver's digits, so ask for more where they cost nothing.
+    share = 1e-2 if solver.first_order else 1e-3 if program.A.nnz + program.P.nnz < _SMALL else 2e-2
+    usual, fine = max(share * job.tol, _FINEST), max(1e-6 * job.tol, _FINEST)
+
+    def point_in(units: Units) -> Pair | None:
+        answer = Built(units.program, side, solver.name).solve(solver, fine, job)
+        return None if answer.point is None else units.back(*answer.point)
+
+    built = Built(program, side, solver.name)
     first = built.solve(solver, usual, job)
-    if first.claim not in _POINTS:
+    if (point := first.point) is None:
         yield from _rays(solver, first, model, job)
         return
-    claim, x, y = first
-    # An optimum near 0 would pass at once, with few digits of its own.
-    waits = claim == "converged" and (quick or not solver.first_order) and _near_zero(program, x)
-    if not waits:
-        yield Candidate(*model.points(x, y))
-    if claim == "converged":
-        if not job.expired() and (second := built.solve(solver, fine, job)).claim in _POINTS:
-            _, x, y = second
-            if not (waits and job.expired()):
-                yield Candidate(*model.points(x, y))
-        if waits:
-            yield Candidate(*model.points(first.x, first.y))
+    if quick:
+        point = _sharpened(program, point, point_in, job)
+    yield Candidate(*model.points(*point))
+    if first.claim == "converged" and (finer := built.solve(solver, fine, job).point):
+        yield Candidate(*model.points(*(point := finer)))
     for _ in range(3 if quick else int(not solver.first_order)):
-        if x is None or y is None:
-            return
-        units = units_at(program, x, typical_sizes(program, x, y))
-        claim, x, y = Built(units.program, side, factored).solve(solver, fine, job)
-        if claim not in _POINTS or x is None or y is None:
+        if (point := point_in(units_at(program, point[0], typical_sizes(program, *point)))) is None:
             break
-        x, y = units.back(x, y)
-        yield Candidate(*model.points(x, y))
+        yield Candidate(*model.points(*point))
     if quick:
         yield from _rays(solver, Answer("failed", None, None), model, job)
 
 
-def _near_zero(program: Program, x: Array | None) -> bool:
-    return x is not None and not program.constant and abs(program.value(x) + program.offset) < 1e-3
+def _sharpened(
+    program: Program, point: Pair, point_in: Callable[[Units], Pair | None], job: Job
+) -> Pair:
+    """Solve again around a point whose value is near 0, where it would pass with few digits.
+
+    Data far from the origin look like that, since their offset sets the natural units.
+    """
+    best = residuals(program, *point)
+    for _ in range(3):
+        width, far = best.upper - best.lower, max(-best.lower, best.upper)
+        if job.expired() or not 1e-6 * far < width <= 2 * far < 1e-4 * best.scale:
+            break
+        if (step := point_in(natural_units(program.centred(point[0])))) is None:
+            break
+        moved = point[0] + step[0], step[1]
+        found = residuals(program, *moved)
+        if not (found.upper < best.upper and found.upper - found.lower < 1e-6 * found.scale):
+            break
+        point, best, gain = moved, found, best.upper - found.upper
+        if gain < 1e-13 * best.scale:
+            break
+    return point
 
 
 def _rays(solver: Solver, answer: Answer, model: UserProblem, job: Job) -> Iterator[Candidate]:
