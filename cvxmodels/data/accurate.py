@@ -15,8 +15,9 @@ import scipy.sparse as sp
 from cvxmodels.data import kernels
 from cvxmodels.data.arrays import Array, Matrix
 from cvxmodels.data.rounding import EPS
+from cvxmodels.data.threads import Team
 
-_CELLS = 2**18
+_CELLS = 2**16
 # Long doubles have no vector instructions, so they serve only up to this many operations.
 _LONG_WORK = 2e8
 
@@ -77,9 +78,8 @@ def accurate_kernel_product(kernel: kernels.Kernel, X: Matrix, coef: Array) -> t
     # A wide RBF kernel is 1 plus a small part, and only that part needs rounding.
     less_one = isinstance(kernel, kernels.RBF) and kernel(X[:64], Z[:64]).mean() > 0.5
     total = np.apply_along_axis(exact_sum, 0, coef) if less_one else 0.0
-    step = max(8, _CELLS // len(used))
-    for start in range(0, n, step):
-        rows = slice(start, start + step)
+
+    def band(rows: slice) -> None:
         block, doubt = _entries(kernel, X[rows], Z, dtype, less_one)
         rounded = block.astype(float, copy=False)
         value, error = accurate_product(rounded, coef)
@@ -88,6 +88,9 @@ def accurate_kernel_product(kernel: kernels.Kernel, X: Matrix, coef: Array) -> t
             doubt = doubt + len(used) * EPS**2 * np.abs(rounded)
         values[rows] = value + total
         errors[rows] = error + doubt.astype(float) @ size + EPS * (np.abs(value) + np.abs(total))
+
+    with Team() as team:  # A user's function may not be thread safe.
+        team.share(band, n, max(8, _CELLS // len(used)), n * len(used) * kernel.mercer)
     return values, errors
 
 

@@ -52,7 +52,7 @@ class _Classifier(ClassifierMixin, KernelEstimator):
     def _describe(self, fit: Any, parts: tuple[Part, ...], codes: Array, X: Matrix) -> None:
         """LIBSVM's layout: support vectors by class, each with a row for each of its rivals."""
         k, sign = len(self.classes_), _sign(fit)
-        coef = np.zeros((k - 1, len(codes)))
+        coef: Array = np.zeros((k - 1, len(codes)))
         for negative, positive, rows, solution in parts:
             own = solution.support
             rival = np.where(codes[rows[own]] == positive, negative or 0, positive - 1)

@@ -19,8 +19,8 @@ from cvxmodels.data.features import new_rows
 from cvxmodels.data.gram import Gram
 from cvxmodels.data.kernels import Precomputed
 from cvxmodels.errors import InvalidInput
-from cvxmodels.models.kernel.base import LINEAR
 from cvxmodels.models.kernel.classifier import BinaryClassifier
+from cvxmodels.models.kernel.inputs import LINEAR
 from cvxmodels.models.kernel.multiclass import MulticlassSVM
 from cvxmodels.models.kernel.solutions import ClassifierSolution
 from cvxmodels.models.kernel.svm import SVM

@@ -20,7 +20,8 @@ from cvxmodels.data.rounding import EPS, rounding_margin
 from cvxmodels.errors import InvalidInput
 from cvxmodels.lazy import cp
 from cvxmodels.models.kernel.ball_solution import BallSolution
-from cvxmodels.models.kernel.base import LINEAR, Fit, KernelModel
+from cvxmodels.models.kernel.base import Fit, KernelModel
+from cvxmodels.models.kernel.inputs import LINEAR
 from cvxmodels.models.kernel.penalty import Residual
 from cvxmodels.models.kernel.piecewise import balanced, best_offset, imbalance_cost
 from cvxmodels.models.kernel.scaling import Standardized
@@ -133,7 +134,7 @@ class EnclosingBall(KernelModel):
     def _lower(self, dual: Point, u: Vector) -> float:
         space = self.space
         mean = float(u.coef @ space.diagonal)
-        margin = rounding_margin(np.count_nonzero(u.coef), abs(mean) + u.square) + u.doubt
+        margin = rounding_margin(int(np.count_nonzero(u.coef)), abs(mean) + u.square) + u.doubt
         margin += np.sum(u.coef * space.diagonal_error)
         return (
             mean - u.square - margin - imbalance_cost(u.coef, 1, 3 * space.largest, space.largest)

@@ -20,7 +20,8 @@ from cvxmodels.data.rounding import EPS
 from cvxmodels.errors import InvalidInput
 from cvxmodels.lazy import cp
 from cvxmodels.models.kernel import overlap
-from cvxmodels.models.kernel.base import LINEAR, KernelModel
+from cvxmodels.models.kernel.base import KernelModel
+from cvxmodels.models.kernel.inputs import LINEAR
 from cvxmodels.models.kernel.penalty import Hinge, Residual
 from cvxmodels.models.kernel.piecewise import best_offset, best_stretch
 from cvxmodels.models.kernel.scaling import Standardized
@@ -78,15 +79,16 @@ class Classifier(KernelModel):
         b = self._best_bias(w, dual, given)
         if not stretch:
             return w, b
+        # The margins must survive the rounding of the stretch, and of b on its way back.
+        back = min(8 * EPS * float(np.abs(self._shift(w)).max()), 1e-8)
         ((value, error, _),) = self._residuals(w, b)
-        # Stretching rounds too, so it allows for the error twice more.
-        margins = 1 - (value + 3 * error)
-        if not self.hard:
-            t = best_stretch(margins, self.limits, 2 * self._regularizer(w, b))
-        else:
+        margins = 1 - (value + 3 * error + back)
+        if self.hard:
             least = margins[self.limits > 0].min()
             t = (1 + 8 * EPS) / least if least > 0 else 1.0
-        return w.times(t), b * t
+        else:
+            t = best_stretch(margins, self.limits, 2 * self._regularizer(w, b))
+        return (w, b) if t == 1 else (w.times(t), b * t)
 
     def prove(self, primal: Point, dual: Point, tol: float) -> Certificate:
         if self.hard and self._twins is not None:
@@ -159,7 +161,9 @@ class BinaryClassifier(Classifier):
 
     def _best_bias(self, w: Vector, dual: Point, given: Any) -> float:
         ridge, used = not self.translates, self.costs > 0
-        kinks, positive = (self.signs - w.scores)[used], self.codes[used] == 1
+        # A ridge pulls b right up to a kink, so rounding must not then tip that row over.
+        reach = 1 + 2 * (w.error + 2 * EPS * (1 + np.abs(w.scores))) if ridge else 1
+        kinks, positive = (reach * self.signs - w.scores)[used], self.codes[used] == 1
         if self.hard:
             low, high = kinks[positive].max(), kinks[~positive].min()
             return float(np.clip(0, low, high) if ridge and low <= high else (low + high) / 2)

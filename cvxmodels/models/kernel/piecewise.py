@@ -26,7 +26,7 @@ def best_offset(kinks: Array, falling: Array, rising: Array, ridge: bool = False
         between = down[k] - (up[k - 1] if k else 0.0)
         return float(between if k == len(kinks) else min(kinks[k], between))
     slope, flat = up - down[1:], 8 * len(kinks) * EPS * up
-    first, last = np.count_nonzero(slope < -flat), np.count_nonzero(slope <= flat)
+    first, last = int(np.sum(slope < -flat)), int(np.sum(slope <= flat))
     return float(kinks[min(first, len(kinks) - 1)] + kinks[min(last, len(kinks) - 1)]) / 2
 
 

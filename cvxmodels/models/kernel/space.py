@@ -33,14 +33,12 @@ class Vector(NamedTuple):
     w: Array | None = None
 
     def times(self, t: float) -> Vector:
-        if t == 1:
-            return self
+        """t·w. Rounding its entries adds less than a quarter to the errors of a float64 product."""
         scores, square = t * self.scores, t * t * self.square
-        error = t * self.error + EPS * np.abs(scores)
-        doubt = t * t * self.doubt + 2 * EPS * square
-        return Vector(
-            t * self.coef, scores, error, square, doubt, None if self.w is None else t * self.w
-        )
+        error = 1.25 * t * self.error + EPS * np.abs(scores)
+        doubt = 1.5 * t * t * self.doubt + 4 * EPS * square
+        w = None if self.w is None else t * self.w
+        return Vector(t * self.coef, scores, error, square, doubt, w)
 
 
 def exact_centre(low: Array, high: Array) -> Array:
@@ -58,6 +56,12 @@ class LinearSpace:
     def __init__(self, X: Matrix, translate: bool) -> None:
         self.factor, self.origin = X, np.zeros(X.shape[1])
         if sp.issparse(X):
+            # Only a column without zeros can be far from 0, so centring fills nothing in.
+            if translate and np.bincount(X.indices, minlength=1).max() == X.shape[0]:
+                ends = (end.toarray().ravel() for end in (X.min(axis=0), X.max(axis=0)))
+                self.origin = exact_centre(*ends)
+                X = sp.csr_array((X.data - self.origin[X.indices], X.indices, X.indptr), X.shape)
+                self.factor = X
             self._sizes = sp.csr_array((np.abs(X.data), X.indices, X.indptr), X.shape)
             self._terms = int(np.diff(X.indptr).max())
             self.largest = float(self.diagonal.max())
@@ -92,6 +96,11 @@ class LinearSpace:
     def distance(self, a: Vector, b: Vector) -> float:
         assert a.w is not None and b.w is not None
         return float(np.linalg.norm(a.w - b.w))
+
+    def again(self, a: Vector) -> Vector:
+        """The vector as it is stored, evaluated anew in extended precision."""
+        assert a.w is not None
+        return self._vector(a.coef, a.w, accurate=True)
 
     def _combine(self, coef: Array, accurate: bool) -> tuple[Array, Any]:
         if accurate:
@@ -145,6 +154,10 @@ class KernelSpace:
 
     def distance(self, a: Vector, b: Vector) -> float:
         return float(np.sqrt(abs(np.vdot(a.coef - b.coef, a.scores - b.scores))))
+
+    def again(self, a: Vector) -> Vector:
+        """The vector as it is stored, evaluated anew in extended precision."""
+        return _vector(a.coef, *self._product(a.coef, accurate=True), accurate=True)
 
     def _product(self, coef: Array, accurate: bool) -> tuple[Array, Array]:
         if not coef.any():

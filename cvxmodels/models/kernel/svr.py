@@ -17,7 +17,8 @@ from cvxmodels.data.kernels import Kernel
 from cvxmodels.data.labels import sample_weights
 from cvxmodels.data.rounding import EPS, rounding_margin
 from cvxmodels.lazy import cp
-from cvxmodels.models.kernel.base import LINEAR, KernelModel
+from cvxmodels.models.kernel.base import KernelModel
+from cvxmodels.models.kernel.inputs import LINEAR
 from cvxmodels.models.kernel.penalty import Residual
 from cvxmodels.models.kernel.piecewise import balanced, best_offset, imbalance_cost
 from cvxmodels.models.kernel.scaling import Standardized
@@ -127,7 +128,7 @@ class SVR(KernelModel):
         # A constant fits within the tube, up to the rounding of y.
         y = self.y[self.costs > 0]
         size = float(np.abs(y - self._level).max()) + self.epsilon
-        flat = np.ptp(y) - 2 * self.epsilon <= 8 * EPS * size
+        flat = np.ptp(y) - 2 * self.epsilon <= min(8 * EPS * (size + abs(self._level)), 1e-8 * size)
         return float(self.costs.sum()) * (size or 1.0) if flat else 0.0
 
     def _shift(self, w: Vector) -> Any:
