@@ -1,0 +1,195 @@
+"""A polynomial over its feasible set, with its bounds and its minimizers."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from cvxmodels.core.solution import Solution
+from cvxmodels.data.arrays import Array
+from cvxmodels.data.polynomials import monomials as mono
+from cvxmodels.data.polynomials.box import implied_box
+from cvxmodels.data.polynomials.frame import Frame
+from cvxmodels.data.polynomials.polynomial import Polynomial
+from cvxmodels.errors import InvalidInput
+from cvxmodels.models.polynomial.solution import RelaxationSolution
+from cvxmodels.study.plots import marks, style
+from cvxmodels.study.plots.style import INK, RED, figure_of
+
+_STAR = {"marker": "*", "color": style.ORANGE, "markeredgecolor": INK, "markeredgewidth": 0.7}
+
+
+class _Values(NamedTuple):
+    """On a grid: the objective to be minimized, and the constraints' polynomials."""
+
+    f: Array
+    room: Array  # roughly the distance to the nearest inequality's boundary, negative beyond it
+    inequalities: list[Array]
+    equalities: list[Array]
+
+
+def found(solution: Solution) -> tuple[Array, str]:
+    """The best points that a solution has, a row each, and what they are."""
+    name = "maximizer" if solution.problem.maximizes else "minimizer"
+    n = solution.problem.program.n
+    if isinstance(solution, RelaxationSolution):
+        return solution.points, f"{name}s, from the moments"
+    point = {} if solution.certificate.verdict else solution.certificate.primal
+    if len(points := point.get("minimizers", ())):
+        best = "global" if solution.status == "optimal" else "best local"
+        return points, f"{best} {name}{'s' * (len(points) > 1)}"
+    return np.reshape(point.get("x", ()), (-1, max(n, 1))), "best point"
+
+
+def landscape(solution: Solution, ax: Axes, *, variables: Any = None, window: Any = None) -> None:
+    """A curve or a map. Other variables than the one or two shown are held at the best point."""
+    program, (points, name) = solution.problem.program, found(solution)
+    shown = _chosen(program.variables, variables)
+    through = points[0] if len(points) else solution.problem.frame.centre
+    others = np.setdiff1d(np.arange(program.n), shown)
+    slack = 1e-4 * (np.abs(through) + solution.problem.frame.reach)
+    points = points[(np.abs(points - through) <= slack)[:, others].all(axis=1)]
+    if window is None:
+        limits = np.array([_extent(solution, points[:, k], k) for k in shown])
+    else:
+        limits = marks.given_window(window, len(shown))
+    if len(shown) == 2:
+        limits = marks.plane(ax, limits, fill=window is None)
+    grid = marks.mesh(limits, 600 if len(shown) == 1 else 150)
+    values = _evaluate(solution, through, shown, limits, grid)
+    labels = [style.brief(program.variables[k]) for k in shown]
+    if len(shown) == 1:
+        _curve(solution, ax, grid[:, 0], values, points[:, shown[0]], name)
+        labels.append("objective")
+    else:
+        _map(solution, ax, grid, values)
+        if len(points):
+            marks.dots(ax, *points[:, shown].T, 14, label=name, zorder=5, **_STAR)
+    if len(others):
+        labels[0] += (
+            f", with the other variables at {'the best point' if len(points) else 'their centres'}"
+        )
+    style.finish(ax, style.headline(solution), *labels)
+
+
+def minimizers(solution: Solution, ax: Axes) -> None:
+    """The coordinates of the best points."""
+    (points, name), variables = found(solution), solution.problem.program.variables
+    n = len(variables)
+    for k, point in enumerate(points[:6]):
+        shown = marks.peaks(point)
+        label = f"{k + 1} of {len(points)}" if len(points) > 1 else None
+        size = (8 - k if n <= 40 else 3.5) if len(points) > 1 else 6 if n <= 40 else 3
+        ax.plot(shown, point[shown], linewidth=0.7, markersize=size, label=label, **style.series(k))
+    if not len(points):
+        style.message(ax, "No point was found.")
+    else:
+        places = range(0, n, math.ceil(n / 16))
+        style.name_ticks(ax.xaxis, places, (style.brief(variables[k], 9) for k in places))
+        ax.axhline(0, color=style.PALE, linewidth=0.8, zorder=0)
+    style.finish(ax, style.headline(solution), "variable", name)
+
+
+def _chosen(names: tuple[str, ...], variables: Any) -> list[int]:
+    if variables is None:
+        return list(range(min(2, len(names))))
+    wanted = [str(v) for v in (variables if isinstance(variables, list | tuple) else [variables])]
+    if not (1 <= len(set(wanted)) == len(wanted) <= 2 and set(wanted) <= set(names)):
+        raise InvalidInput(
+            f"variables must name one or two of the problem's, such as {list(names[:2])}, "
+            f"but it is {variables!r}."
+        )
+    return [names.index(name) for name in wanted]
+
+
+def _extent(solution: Solution, best: Array, k: int) -> tuple[float, float]:
+    """The feasible range of a variable, or where it has none, the range in which things happen."""
+    frame = solution.problem.frame
+    centre, reach = frame.centre[k], frame.reach[k]
+    low, high = (float(end[k]) for end in implied_box(solution.problem.program))
+    near = marks.padded([centre - reach, centre + reach, *best], 0.25)
+    if math.isfinite(low) and math.isfinite(high):
+        return marks.padded([low, high, *best], 0.1) if low != high else near
+    if max(low, near[0]) >= min(high, near[1]):
+        return marks.padded([low, high, *near], 0.1)
+    return marks.padded(
+        [max(low, near[0]), min(high, near[1])], 0.1 * (low > near[0] or high < near[1])
+    )
+
+
+def _evaluate(
+    solution: Solution, through: Array, shown: list[int], limits: Array, grid: Array
+) -> _Values:
+    """The polynomials are centred on the window exactly, so that a far optimum loses no digits."""
+    centre, scale = np.array(through, float), np.zeros(len(through))
+    centre[shown], scale[shown] = limits.mean(axis=1), np.diff(limits).ravel() / 2
+    program = Frame(centre, scale).apply(solution.problem.program)
+    flat = ((grid - centre[shown]) / scale[shown]).reshape(-1, len(shown)).T
+
+    def values(p: Polynomial) -> Array:
+        place = np.zeros(len(through) + 1, np.int32)
+        place[np.add(shown, 1)] = 1 + np.arange(len(shown))
+        parts = np.array_split(flat, 1 + p.monomials.size // 200, axis=1)
+        sums = [p.coefficients @ mono.values(place[p.monomials], part) for part in parts]
+        return np.nan_to_num(np.concatenate(sums), posinf=1e300, neginf=-1e300).reshape(
+            grid.shape[:-1]
+        )
+
+    # A constraint on none of the variables shown says nothing about the slice.
+    whole = len(shown) == len(through)
+    room = np.ones(grid.shape[:-1])
+    inequalities = [values(g) for g in program.inequalities if whole or g.degree > 0]
+    for g in inequalities:
+        slope = np.linalg.norm(np.reshape(np.gradient(g), (-1, *g.shape)), axis=0) * len(g)
+        room = np.fmin(room, np.maximum(g / slope, -1))
+    equalities = [values(h) for h in program.equalities if h.degree > 0]
+    return _Values(values(program.objective), room, inequalities, equalities)
+
+
+def _curve(solution: Solution, ax: Axes, x: Array, values: _Values, best: Array, name: str) -> None:
+    sense, (f, room, _, equalities) = solution.problem.program.sense, values
+    feasible = (room >= 0) & (not equalities)
+    if not feasible.all():
+        ax.plot(x, sense * f, color=style.GREY, linewidth=1, linestyle=":", label="infeasible")
+    ax.plot(x, np.where(feasible, sense * f, np.nan), color=style.BLUE, lw=2, label="objective")
+    seen = f[feasible] if feasible.any() else f
+    # The tails of a polynomial would flatten its valleys, so they leave the picture.
+    crests = f[1:-1][(f[1:-1] > f[:-2]) & (f[1:-1] > f[2:]) & feasible[1:-1]]
+    heights = [seen.min(), np.quantile(seen, 0.8), *crests]
+    if not solution.certificate.verdict and math.isfinite(bound := solution.bound):
+        label = f"{'upper' if sense < 0 else 'lower'} bound {figure_of(bound)}"
+        ax.axhline(bound, color=RED, linewidth=1.3, linestyle="--", label=label)
+        heights.append(sense * bound)
+    if len(best):
+        marks.dots(ax, best, np.full(len(best), solution.value), 14, label=name, zorder=5, **_STAR)
+    ax.set(xlim=(x[0], x[-1]), ylim=marks.padded(sense * np.array(heights), 0.14))
+
+
+def _map(solution: Solution, ax: Axes, grid: Array, values: _Values) -> None:
+    f, room, inequalities, equalities = values
+    # Levels by rank show the valleys whatever the walls do, and crowd toward the optimum.
+    seen = f[room >= 0] if (room >= 0).mean() > 0.05 else f
+    levels = np.unique(np.quantile(seen, np.linspace(0, 1, 15)[1:-1] ** 1.8))
+    if len(levels) > 1:
+        shades = style.DEPTH(np.linspace(0, 1, len(levels) + 1))
+        marks.bands(ax, grid, f, levels, colors=shades, extend="both")
+        style.swatch(ax, f"{'high' if solution.problem.maximizes else 'low'} objective", shades[1])
+    if (room < 0).any():
+        marks.bands(ax, grid, room, [-2, 0], colors=["#F0F0F0"], alpha=0.9, zorder=1)
+        for g in inequalities[:8]:
+            marks.level_lines(ax, grid, g, [0], colors=style.GREY, linewidths=0.6)
+        marks.level_lines(ax, grid, room, [0], colors=INK, linewidths=1.2)
+        style.swatch(ax, "infeasible", style.PALE)
+    for h in equalities:
+        marks.level_lines(ax, grid, h, [0], colors=INK, linewidths=2)
+    if equalities:
+        style.key(ax, "equality", color=INK, linewidth=2)
+    if not solution.certificate.verdict and math.isfinite(solution.bound):
+        side = "upper" if solution.problem.maximizes else "lower"
+        level = solution.problem.program.sense * solution.bound
+        marks.level_lines(ax, grid, f, [level], colors=RED, linewidths=1.3, linestyles="--")
+        look = {"color": RED, "linewidth": 1.3, "linestyle": "--" if level > f.min() else "none"}
+        style.key(ax, f"{side} bound {figure_of(solution.bound)}", **look)

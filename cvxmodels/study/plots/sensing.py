@@ -1,0 +1,102 @@
+"""A recovered vector against the true one, with the dual certificate that proves it."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+
+from cvxmodels.data.arrays import Array, array, vector
+from cvxmodels.data.transforms import TransformRows
+from cvxmodels.models.sensing.l1 import L1Model
+from cvxmodels.models.sensing.solution import SensingSolution
+from cvxmodels.study.plots import marks, style
+
+
+def coefficients(fit: SensingSolution, ax: Axes, *, truth: Any = None) -> None:
+    """x as stems. Behind it, -Aᵀν stays between its limits and touches them on the support."""
+    x, support, truth = fit.x, fit.support, _truth(fit, truth)
+    moduli = np.iscomplexobj(x) or np.iscomplexobj(truth)
+    shown = np.abs if moduli else np.asarray
+    top = 1.25 * max(np.abs(x).max(), 0 if truth is None else np.abs(truth).max()) or 1.0
+    ax.axhline(0, color=style.GREY, linewidth=0.6)
+    marks.stems(ax, support, shown(x[support]), style.BLUE, f"recovered ({len(support):,} nonzero)")
+    title = style.headline(fit)
+    if truth is not None:
+        places = np.flatnonzero(truth)
+        places = places[marks.peaks(shown(truth[places]))]
+        size = 9 if len(places) <= 120 else 4.5
+        label = f"true (relative error {_error(x, truth):.0e})"
+        marks.rings(ax, places, shown(truth[places]), size, style.RED, label=label, zorder=2.5)
+    ax.set_xlim(-0.5 - 0.01 * len(x), 1.01 * len(x) - 0.5)
+    ax.set_ylim(-(0.06 if moduli else 1.08) * top, 1.08 * top)
+    if isinstance(fit.problem, L1Model) and "nu" in fit.dual:
+        _certificate(fit, ax, top, moduli)
+    style.count_ticks(ax.xaxis)
+    style.finish(ax, title, "index j", "|xⱼ|" if moduli else "xⱼ")
+
+
+def signal(fit: SensingSolution, ax: Axes, *, truth: Any = None) -> None:
+    """The waveform or image that x stands for. `truth` is the true x, as for `coefficients`."""
+    A, truth = fit.problem.A, _truth(fit, truth)
+    found, title = A.signal(fit.x), style.headline(fit)
+    if found.ndim > 1:
+        image = found.reshape(len(found), -1)
+        ax.imshow(np.abs(image) if np.iscomplexobj(image) else image, cmap="gray")
+        error = "" if truth is None else f" (relative error {_error(fit.x, truth):.0e})"
+        style.finish(ax, title, f"column{error}", "row")
+        return
+    if truth is not None:
+        label = f"true (relative error {_error(fit.x, truth):.0e})"
+        _curve(ax, A.signal(truth).real, color=style.tint(style.RED, 0.45), lw=3.5, label=label)
+    _curve(ax, found.real, color=style.BLUE, linewidth=1.1, label="recovered")
+    if A.inverse:
+        shown = marks.sample(len(A.rows))
+        look = {"color": style.INK, "label": f"samples ({len(A.rows):,})"}
+        marks.dots(ax, A.rows[shown], fit.problem.b.real[shown], 3, **look)
+    style.finish(ax, title, "position", "real part" if np.iscomplexobj(found) else "signal")
+
+
+def grid_of(fit: SensingSolution) -> tuple[int, ...]:
+    """The shape of the signal behind x, or () if A does not know of one."""
+    return fit.problem.A.grid if isinstance(fit.problem.A, TransformRows) else ()
+
+
+def _certificate(fit: SensingSolution, ax: Axes, top: float, moduli: bool) -> None:
+    """On an axis of its own at the right, whose limit lies at the height `top`."""
+    system, level = fit.problem.system, getattr(fit.problem, "penalty", 1.0)
+    pull = -system.adjoint(system.pack(fit.dual["nu"]))
+    name, unit = "|Aᴴν|" if moduli else "-Aᵀν", top / level
+    heights = unit * (np.abs(pull) if moduli else pull)
+    places = marks.peaks(heights)
+    look: dict[str, Any] = {"color": style.ORANGE, "markeredgewidth": 0, "zorder": 1}
+    label = f"dual certificate {name}"
+    size = 3.5 if len(places) <= 600 else 2
+    marks.dots(ax, places, heights[places], size, alpha=0.6, label=label, **look)
+    touching = fit.support[marks.sample(len(fit.support), 600)]
+    marks.dots(ax, touching, heights[touching], 1.6 * size, marker="D", **look)
+    limits = [level] if moduli or system.nonneg else [-level, level]
+    for limit in limits:
+        ax.axhline(unit * limit, color=style.ORANGE, linewidth=0.8, linestyle="--", zorder=0)
+    right = ax.secondary_yaxis("right", functions=(lambda y: y / unit, lambda g: g * unit))
+    style.name_ticks(right.yaxis, [0, *limits], [f"{v:.3g}" for v in (0, *limits)])
+    right.set_ylabel(name, **style.lettering(fontsize=9.5, labelpad=0))
+    right.tick_params(labelsize=8.5, color=style.ORANGE)
+    right.spines["right"].set_color(style.ORANGE)
+
+
+def _curve(ax: Axes, values: Array, **look: Any) -> None:
+    places = marks.peaks(values)
+    ax.plot(places, values[places], **look)
+
+
+def _truth(fit: SensingSolution, truth: Any) -> Any:
+    if truth is None:
+        return None
+    flat = array("truth", truth, complex_ok=True).ravel()
+    return vector("truth", flat, len(fit.x), complex_ok=True)
+
+
+def _error(x: Array, truth: Array) -> float:
+    return float(np.linalg.norm(x - truth) / (np.linalg.norm(truth) or np.linalg.norm(x) or 1))

@@ -1,0 +1,189 @@
+"""The colours, the lettering and the frame that all pictures share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap, to_rgb
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.transforms import ScaledTranslation
+
+from cvxmodels.core.solution import Solution
+from cvxmodels.core.table import inert
+
+# Okabe and Ito's colours, which stay distinct under the common kinds of colour blindness.
+BLUE, ORANGE, GREEN, RED, PURPLE, SKY = (
+    "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9",
+)  # fmt: skip
+INK, GREY, PALE = "#222222", "#8A8A8A", "#DADADA"
+COLOURS = (BLUE, ORANGE, GREEN, PURPLE, SKY, RED, "#B8A800")
+MARKERS = ("o", "s", "^", "D", "v", "P")  # one fewer than the colours, so pairs repeat late
+DIVERGING = LinearSegmentedColormap.from_list("sides", [BLUE, "white", ORANGE])
+DEPTH = LinearSegmentedColormap.from_list("depth", ["#1F6FA8", SKY, "#F4FAFE"])
+SIZE = (6.8, 4.8)  # inches
+MARGINS = {"left": 0.115, "right": 0.895, "bottom": 0.105, "top": 0.93}
+
+_LEGEND_POINTS = 8.5
+
+
+def lettering(**more: Any) -> dict[str, Any]:
+    """Text is drawn as typed, with matplotlib's own font for symbols that the user's lacks."""
+    family = list(dict.fromkeys([*mpl.rcParams["font.family"], "DejaVu Sans"]))
+    return {"parse_math": False, "usetex": False, "fontfamily": family, **more}
+
+
+def brief(value: object, most: int = 28) -> str:
+    """A user's name or label, on one line and of a length that fits."""
+    text = inert(f"{value:.6g}" if isinstance(value, float) else str(value))
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
+def figure_of(value: float, digits: int = 6) -> str:
+    return format(value + 0.0, f".{digits}g").replace("inf", "∞")
+
+
+def tiny(value: float) -> str:
+    """A gap or a residual, of which only the size matters."""
+    return f"{value:.0e}" if 0 < value < 0.01 else figure_of(value, 2)
+
+
+def interval(solution: Solution, digits: int = 6) -> str:
+    return f"[{figure_of(solution.lower, digits)}, {figure_of(solution.upper, digits)}]"
+
+
+def headline(solution: Solution) -> str:
+    """The problem, its status and its optimum or bounds."""
+    start = f"{solution.problem.title}: {solution.status}"
+    if solution.certificate.verdict:
+        return start
+    if solution.status == "optimal":
+        zero = solution.lower <= 0 <= solution.upper
+        return f"{start} at {figure_of(0 if zero else solution.value)}, gap {tiny(solution.gap)}"
+    return f"{start} in {interval(solution)}"
+
+
+def tint(colour: str, strength: float) -> tuple[float, ...]:
+    return tuple(1 - strength * (1 - np.array(to_rgb(colour))))
+
+
+def series(k: int) -> dict[str, Any]:
+    """The look of the kth class or cluster: told apart by shape as well as by colour."""
+    return {"color": COLOURS[k % len(COLOURS)], "marker": MARKERS[k % len(MARKERS)]}
+
+
+def key(ax: Axes, label: str, **look: Any) -> None:
+    """A legend entry for something that cannot carry one, such as a contour."""
+    ax.plot([], [], label=label, **look)
+
+
+def swatch(ax: Axes, label: str, colour: Any) -> None:
+    key(ax, label, marker="s", markersize=8, linestyle="none", color=colour)
+
+
+def note(ax: Axes, text: str, xy: Any, offset: tuple[float, float], **look: Any) -> None:
+    """Small text beside a point."""
+    look = lettering(**{"fontsize": 8.5, "color": INK, "ha": "center", "va": "center"} | look)
+    ax.annotate(text, xy, xytext=offset, textcoords="offset points", **look)
+
+
+def message(ax: Axes, text: str) -> None:
+    """Words in place of a picture that has nothing to show."""
+    ax.text(0.5, 0.5, text, transform=ax.transAxes, **lettering(ha="center", color=GREY))
+    ax.set(xticks=[], yticks=[])
+
+
+def name_ticks(axis: Any, places: Iterable[float], names: Iterable[object], **look: Any) -> None:
+    axis.set_ticks(list(places), [brief(name, 36) for name in names], **lettering(**look))
+
+
+def count_ticks(axis: Any) -> None:
+    axis.set_major_locator(MaxNLocator("auto", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10]))
+
+
+def logarithmic(ax: Axes, which: str) -> None:
+    """A logarithmic axis with plain labels, since typesetting them takes longer than a solve."""
+    ax.set(**{f"{which}scale": "log"})
+    axis = getattr(ax, f"{which}axis")
+    axis.set_major_locator(LogLocator(numticks=8))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    axis.set_minor_locator(NullLocator())
+
+
+def size_of(ax: Axes) -> tuple[float, float]:
+    """The width and height of the Axes in points."""
+    box = ax.get_position(original=True).transformed(ax.figure.transSubfigure)
+    return 72 * box.width / ax.figure.dpi, 72 * box.height / ax.figure.dpi
+
+
+def finish(ax: Axes, title: str, xlabel: str = "", ylabel: str = "") -> None:
+    """Letter the Axes, and put the legend below it, where it hides nothing."""
+    width = size_of(ax)[0]
+    points = float(np.clip(1.85 * width / max(len(title), 1), 7.5, 11))
+    ax.set_title(title, **lettering(fontsize=points))
+    ax.set_xlabel(xlabel, **lettering(fontsize=9.5))
+    ax.set_ylabel(ylabel, **lettering(fontsize=9.5))
+    ax.tick_params(labelsize=8.5, color=GREY)
+    for side, spine in ax.spines.items():
+        spine.set_color(GREY)
+        spine.set_visible(side in ("left", "bottom"))
+    handles, labels = ax.get_legend_handles_labels()
+    depth = 0.0
+    if handles:
+        columns = _columns(labels, width)
+        drop = 32 if xlabel else 18 if ax.axison else 2
+        below = ScaledTranslation(0, -drop / 72, ax.figure.dpi_scale_trans)
+        legend = ax.legend(
+            handles, labels, loc="upper center", bbox_to_anchor=(0.5, 0), ncols=columns,
+            bbox_transform=ax.transAxes + below, frameon=False, fontsize=_LEGEND_POINTS,
+            borderaxespad=0, columnspacing=1.3, handlelength=1.6, handletextpad=0.5,
+        )  # fmt: skip
+        for text in legend.get_texts():
+            text.set(**lettering())
+        depth = drop - 28 + 1.6 * _LEGEND_POINTS * math.ceil(len(labels) / columns)
+    make_room(ax, below=max(depth, 0.0))
+
+
+def make_room(ax: Axes, *, left: float | None = None, below: float | None = None) -> None:
+    """Give up some points of the Axes' place, unless a layout engine sees to that."""
+    place = ax.get_subplotspec()
+    if place is None or ax.figure.get_layout_engine() is not None:
+        return
+    whole, box = place.get_position(ax.figure), ax.get_position(original=True).frozen()  # type: ignore[arg-type]
+    width, height = 72 * ax.figure.bbox.size / ax.figure.dpi
+    if left is not None:
+        box.x0 = whole.x0 + min(left / width, whole.width / 2)
+    if below is not None:
+        box.y0 = whole.y0 + min(below / height, whole.height / 2)
+    ax.set_position(box)
+    ax.set_in_layout(True)
+
+
+def name_rows(ax: Axes, names: list[str]) -> None:
+    """Label rows 0, 1, ... from the top down."""
+    name_ticks(ax.yaxis, range(len(names)), names)
+    ax.set_ylim(len(names) - 0.4, -0.6)
+    ax.tick_params(axis="y", length=0)
+    make_room(ax, left=max(0.0, 5.0 * min(36, max(map(len, names))) - 35))
+
+
+def _columns(labels: list[str], width: float) -> int:
+    """The fewest rows that fit, with their columns evenly filled."""
+    lengths = np.array([_LEGEND_POINTS * (0.54 * len(label) + 3.4) for label in labels])
+    for rows in range(1, len(labels)):
+        columns = math.ceil(len(labels) / rows)
+        if sum(part.max() for part in np.array_split(lengths, columns)) <= 1.08 * width:
+            return columns
+    return 1
+
+
+def scale_bar(ax: Axes, image: Any, label: str) -> None:
+    """A colour bar that belongs to the Axes, and goes when that is cleared."""
+    bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.02, 0, 0.025, 1)))
+    bar.set_label(label, **lettering(fontsize=9.5))
+    bar.ax.tick_params(labelsize=8.5, color=GREY)
+    bar.ax.spines["outline"].set_visible(False)
