@@ -37,6 +37,7 @@ _CLASSES = {
     "ising": "hard.maxcut.binary.Ising",
     "goemans_williamson": "models.maxcut.goemans_williamson.GoemansWilliamson",
     "triangle_relaxation": "models.maxcut.triangle_relaxation.TriangleRelaxation",
+    "lasserre_cut": "models.maxcut.lasserre.LasserreCut",
     "graph": "data.graph.Graph",
     "polynomial_problem": "hard.polynomial.problem.PolynomialProblem",
     "lasserre_relaxation": "models.polynomial.relaxation.LasserreRelaxation",
@@ -53,7 +54,10 @@ def describe(value: Any) -> tuple[str, dict[str, Any]] | None:
     name = _NAMES.get(f"{type(value).__module__}.{type(value).__qualname__}")
     if name is None:
         return None
-    return name, {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+    arguments = {f.name: getattr(value, f.name) for f in dataclasses.fields(value) if f.init}
+    if name == "lasserre_cut":  # Its program follows from its graph, and must not contradict it.
+        del arguments["program"]
+    return name, arguments
 
 
 def build(name: str, arguments: dict[str, Any]) -> Any:
@@ -61,7 +65,10 @@ def build(name: str, arguments: dict[str, Any]) -> Any:
     if name not in _CLASSES:
         raise InvalidInput(f"the kind {name[:40]!r} is unknown. A newer cvxmodels may know it")
     module, _, attribute = _CLASSES[name].rpartition(".")
-    built = getattr(importlib.import_module(f"cvxmodels.{module}"), attribute)(**arguments)
+    kind = getattr(importlib.import_module(f"cvxmodels.{module}"), attribute)
+    if name == "lasserre_cut":
+        return kind(kind.of(arguments["graph"], arguments["order"]).program, **arguments)
+    built = kind(**arguments)
     return _canonical(built) if name == "polynomial" else built
 
 

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
+from datetime import date, datetime
 from fractions import Fraction
 from typing import Any
 
@@ -47,6 +48,8 @@ def encode(value: Any, arrays: list[Array], where: str) -> Any:
             return {"fraction": each(value.as_integer_ratio())}
         case bytes():
             return {"bytes": value.hex()}
+        case date():
+            return {"datetime" if isinstance(value, datetime) else "date": value.isoformat()}
         case frozenset():
             return {"frozenset": sorted(each(value), key=repr)}
         case Mapping():
@@ -91,6 +94,8 @@ def decode(node: Any, arrays: list[Any]) -> Any:
             return Fraction(numerator, denominator)
         case "bytes", str(digits):
             return bytes.fromhex(digits)
+        case "date" | "datetime", str(text):
+            return (date if kind == "date" else datetime).fromisoformat(text)
         case "frozenset", tuple(items):
             return frozenset(items)
         case "dict", tuple(pairs):

@@ -16,6 +16,9 @@ from cvxmodels.data.tables.layout import find_layout, is_blank, rows
 from cvxmodels.errors import InvalidInput
 from cvxmodels.machine import require_memory
 
+# Before 3.1, pandas gives the nearest float only if asked.
+_EXACT = {"float_precision": "round_trip"} if np.lib.NumpyVersion(pd.__version__) < "3.1.0" else {}
+
 
 class Sheet:
     """A file's table. Columns count from 0 here; messages count rows and columns as a user does."""
@@ -87,7 +90,7 @@ class Sheet:
                 na_filter=False,
                 skipinitialspace=True,
                 low_memory=False,
-                float_precision="round_trip",
+                **_EXACT,
             )
             if isinstance(frame.index, pd.RangeIndex):
                 return frame
