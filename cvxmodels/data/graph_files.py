@@ -18,11 +18,14 @@ from cvxmodels.data.graph import Graph, from_networkx, require_room
 from cvxmodels.errors import InvalidInput
 
 _FORMATS = ("gset", "edges", "mtx")
-_COLUMN_NAMES = re.compile(
-    r"(source,target|src,(dst|dest)|from,to|start,end|head,tail|tail,head|u,v|i,j"
-    r"|(node|vertex|id)[ _]?[1a],(node|vertex|id)[ _]?[2b]|from[ _]?node(id)?,to[ _]?node(id)?)"
+_END_NAMES = (
+    *("source target", "src dst", "src dest", "from to", "start end", "tail head", "u v", "i j"),
+    *("node1 node2", "nodea nodeb", "vertex1 vertex2", "id1 id2", "fromnodeid tonodeid"),
 )
+_WEIGHT_NAMES = ("weight", "weights", "w", "value", "cost")
 _WHOLE = re.compile(r"[0-9]{1,18}")
+# NetworkX's write_edgelist ends each line with a dict.
+_ATTRIBUTES = re.compile(r"\s\{(?:[^{}]*?'weight': (?:np\.\w+\()?([^,{}()]*))?[^{}]*\}\s*$")
 
 
 class _Line(NamedTuple):
@@ -69,6 +72,9 @@ def read_graph(path: str | os.PathLike[str], format: str | None = None) -> Graph
         if format == "mtx" or (not format and text.lstrip()[:14].lower() == "%%matrixmarket"):
             return _matrix_market(text)
         lines = _lines(text)
+        if format != "gset" and (table := _by_column_names(lines)):
+            return _edge_list(table)
+        lines = _without_title(lines)
         if format == "gset" or (not format and _has_counts(lines)):
             return _gset(lines)
         return _edge_list(lines)
@@ -86,6 +92,8 @@ def _matrix_market(text: str) -> Graph:
         rows, columns, entries, layout, *_ = mminfo(io.BytesIO(content))
         if entries > len(content) or (layout == "array" and rows * columns > len(content)):
             raise ValueError(f"its header promises {entries:,} entries, more than it holds")
+        if re.search(rb"^[^%\n]*[,;]", content, re.MULTILINE):
+            raise ValueError("write decimal points, and blanks between the numbers")
         if rows != columns:
             raise ValueError(f"it has {rows} rows and {columns} columns")
         weights = mmread(io.BytesIO(content)) if rows else sp.csr_array((0, 0))
@@ -96,11 +104,11 @@ def _matrix_market(text: str) -> Graph:
 
 
 def _lines(text: str) -> list[_Line]:
-    """The lines that hold data, without comments, a title or the names of the columns."""
+    """The lines that hold data, split into cells."""
     numbered = [
-        (k, line)
+        (k, _plain(line))
         for k, line in enumerate(text.split("\n"), 1)
-        if line.strip(' \t,;"') and line.lstrip()[0] not in "#%"
+        if line.strip().strip(' \t,;"') and line.lstrip()[0] not in "#%"
     ]
     if not numbered:
         raise InvalidInput("it holds no graph. Give a line `a b` or `a b weight` for each edge.")
@@ -109,15 +117,18 @@ def _lines(text: str) -> list[_Line]:
     if delimiter == "," and re.fullmatch(r"[^\s,]+\s+[^\s,]+\s+[-+]?\d+,\d+", last):
         delimiter = None
     if delimiter is None and '"' not in text:
-        lines = [_Line(k, line.split()) for k, line in numbered]
-    else:
-        lines = [_Line(k, _cells(line, delimiter or " ")) for k, line in numbered]
-    for start, line in enumerate(lines[:10]):
-        if _names_columns(line, lines[-1]):
-            if not any(_WHOLE.fullmatch(above.cells[0]) for above in lines[:start]):
-                return lines[start + 1 :] or _lines("")
-            break
-    # Above numbered nodes, lines without any number are a title.
+        return [_Line(k, line.split()) for k, line in numbered]
+    return [_Line(k, _cells(line, delimiter or " ")) for k, line in numbered]
+
+
+def _plain(line: str) -> str:
+    if line.rstrip().endswith("}") and len(line) < 1000 and (found := _ATTRIBUTES.search(line)):
+        return f"{line[: found.start()]} {found[1] or 1}"
+    return line
+
+
+def _without_title(lines: list[_Line]) -> list[_Line]:
+    """Above numbered nodes, lines that look like no edge are a title."""
     start = 0
     while start < len(lines) - 1 and not _WHOLE.fullmatch(lines[start].cells[0]):
         start += 1
@@ -136,13 +147,35 @@ def _cells(line: str, delimiter: str) -> list[str]:
     return cells
 
 
-def _names_columns(line: _Line, last: _Line) -> bool:
-    if not _COLUMN_NAMES.fullmatch(",".join(line.cells[:2]).lower()):
-        return False
-    if len(line.cells) > 2:
-        return _number(line.cells[2]) is None
-    # Among nodes named by letters, `u v` and `i j` are edges.
-    return len(line.cells[0]) > 1 or _WHOLE.fullmatch(last.cells[0]) is not None
+def _by_column_names(lines: list[_Line]) -> list[_Line]:
+    """The rows under a line that names the two ends, as `a b` or `a b w`. Empty without one."""
+    for start, (number, cells) in enumerate(lines[:10]):
+        if any(_number(cell) is not None for cell in cells):
+            break
+        names = [re.sub(r"[ _]", "", cell.lower()) for cell in cells]
+        ends = next((pair for pair in map(str.split, _END_NAMES) if set(pair) <= set(names)), None)
+        # Among nodes named by letters, `u v` and `i j` are edges.
+        letters = ends and len(ends[0]) == 1 and len(names) == 2
+        if not ends or (letters and not _WHOLE.fullmatch(lines[-1].cells[0])):
+            continue
+        others = [name for name in names if name and name not in ends]
+        weights = [name for name in others if name in _WEIGHT_NAMES] or others
+        if len(weights) > 1:
+            raise InvalidInput(
+                f"line {number} leaves open which column holds the weights. Name one `weight`."
+            )
+        wanted, rows = ends + weights, []
+        for number, cells in lines[start + 1 :]:
+            row = dict(zip(names, cells, strict=False))
+            if len(cells) > len(names):
+                raise InvalidInput(f"line {number} has more cells than there are column names.")
+            if empty := [name for name in wanted if not row.get(name)]:
+                raise InvalidInput(f"line {number} has no {empty[0]!r}. Fill it, or drop the line.")
+            rows.append(_Line(number, [row[name] for name in wanted]))
+        if not rows:
+            raise InvalidInput("it names its columns but lists no edge.")
+        return rows
+    return []
 
 
 def _is_edge(line: _Line, like: _Line) -> bool:
@@ -195,6 +228,11 @@ def _gset(lines: list[_Line]) -> Graph:
 def _edge_list(edges: list[_Line]) -> Graph:
     w = _weights(edges)
     ends = [end for line in edges for end in line.cells[:2]]
+    if all(re.fullmatch(r"\d{1,15}[.,]0+|\d\.\d+e\+0\d", end) for end in ends[:2]):
+        # Whole numbers that were saved as floats.
+        values = [_number(end) for end in ends]
+        if all(value is not None and value.is_integer() for value in values):
+            ends = [f"{value:.0f}" for value in values]
     names = list(dict.fromkeys(ends))
     labels: Any = tuple(names)
     if all(_WHOLE.fullmatch(name) and str(int(name)) == name for name in names):

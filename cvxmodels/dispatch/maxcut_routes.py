@@ -67,16 +67,17 @@ def _next(steps: Iterator[tuple[Array, Array, float]]) -> tuple[Array, Array, fl
 def _low_rank(model: GoemansWilliamson, job: Job) -> Iterator[Candidate]:
     """Sweep until the estimated deficit is small, then offer u raised by what `tol` allows."""
     graph, unit = model.graph, model.unit
-    if not graph.scale or job.remaining() <= 3e-7 * (graph.n + graph.m):
+    # Forecasts of reading one iterate, and of proving a bound with it.
+    reading = 5e-7 * (graph.n + graph.m)
+    if not graph.scale or job.remaining() <= 3 * reading:
         yield Candidate({}, {"u": model.dominant.u})
-        if not graph.scale or job.expired():
-            return
+        _out_of_time(job)
+        return
     from cvxmodels.engines.maxcut.low_rank import LowRank
 
     engine = LowRank(model.cost, job.tol, job.seed, _start(job, graph.n))
-    # Under a time limit, the sweeps pause early enough for one proof.
     proof = model.proof_seconds
-    reserve = 2 * proof if job.remaining() > 2.5 * proof else 0.0
+    reserve = reading + (1.3 * proof if job.remaining() > reading + proof else 0.0)
     most_sweeps = 20_000 if graph.n <= 600 else 100_000
     gaps: list[float] = []  # of the candidates that failed
 
@@ -90,20 +91,24 @@ def _low_rank(model: GoemansWilliamson, job: Job) -> Iterator[Candidate]:
         share = 0.6 if gaps else 0.9
         allowed = share * job.tol * (value if value > 0 else graph.scale / unit) / graph.n
         job.report(value * unit, (value + graph.n * deficit) * unit)
-        in_time = job.remaining() > 0.7 * proof or proof < 0.02
-        if paused() or engine.sweeps > most_sweeps:
-            if in_time:
-                shift = 2 * max(deficit, engine.outside_deficit(u), allowed / 2)
-                yield Candidate({"V": V}, {"u": (u + shift) * unit})
-            elif job.latest is None or job.latest.lower == 0:
-                yield Candidate({"V": V}, {"u": model.dominant.u})
-            if job.expired() or engine.sweeps > most_sweeps:
-                return
-            reserve = 0.0
-        elif engine.settled(u, deficit, allowed) and in_time:
+        provable = job.remaining() > 0.7 * proof or proof < 0.02
+        if (late := paused()) or engine.sweeps > most_sweeps:
+            if provable:
+                u = u + 2 * max(deficit, engine.outside_deficit(u), allowed / 2)
+            yield Candidate({"V": V}, {"u": u * unit if provable else model.dominant.u})
+            if late:
+                _out_of_time(job)
+            return
+        if provable and engine.settled(u, deficit, allowed):
             yield Candidate({"V": V}, {"u": engine.raised(u, allowed) * unit})
             engine.doubt += 1
             gaps.append(job.latest.gap if job.latest else np.inf)
+
+
+def _out_of_time(job: Job) -> None:
+    """End a job whose time would not cover another candidate, so that no slower route begins."""
+    if job.time_limit is not None:
+        job.time_limit = min(job.time_limit, job.elapsed())
 
 
 def _start(job: Job, n: int) -> Array | None:
@@ -113,8 +118,14 @@ def _start(job: Job, n: int) -> Array | None:
 
 def _cutting_planes(model: TriangleRelaxation, job: Job) -> Iterator[Candidate]:
     graph, unit, n = model.graph, model.unit, model.graph.n
-    if not graph.scale or job.expired():
+    reserve = 1.2e-9 * n**3  # for the last search for violations, and the certificate's
+
+    def late() -> bool:
+        return job.remaining() <= reserve
+
+    if not graph.scale or job.remaining() <= 2 * reserve:
         yield Candidate({}, {"u": model.dominant.u})
+        _out_of_time(job)
         return
     C = model.cost.toarray()
     with single_blas_thread():
@@ -125,7 +136,7 @@ def _cutting_planes(model: TriangleRelaxation, job: Job) -> Iterator[Candidate]:
     noise, gaps = 1e-14 * n * model.eased.magnitude, []
     while True:
         with single_blas_thread():
-            engine.round(40, job.expired)
+            engine.round(40, late)
             deficit = -np.linalg.eigvalsh(np.diag(engine.u) - engine.lagrangian())[0]
         value = np.vdot(C, engine.X)
         loss = (value - C.trace()) * engine.violation / (1 + engine.violation)
@@ -140,9 +151,11 @@ def _cutting_planes(model: TriangleRelaxation, job: Job) -> Iterator[Candidate]:
         job.report(lower, upper)
         gaps.append(relative_gap(lower, upper, graph.scale))
         stalled = len(gaps) > _PATIENCE and gaps[-1] >= 0.8 * gaps[-_PATIENCE]
-        if job.expired() or stalled or gaps[-1] <= 0.9 * job.tol:
+        if (ending := late()) or stalled or gaps[-1] <= 0.9 * job.tol:
             yield Candidate(primal, dual)
-            if job.expired() or stalled:
+            if ending:
+                _out_of_time(job)
+            if ending or stalled:
                 return
         imbalance = abs(loss) / max(n * deficit, 1e-300)
         if len(gaps) % 5 == 0 and not 1 / 4 < imbalance < 4:

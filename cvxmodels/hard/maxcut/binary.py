@@ -112,7 +112,7 @@ class BinaryProblem(HardProblem):
         return Assignment(self, proof, cut.tol, cut.solver, None, cut.attempts, cut.seconds)
 
     def _partition(self, primal: Point) -> Point:
-        if np.shape(x := primal.get("x")) != self._terms[3].shape:
+        if (x := np.asarray(primal.get("x", ()))).shape != self._terms[3].shape:
             return {}
         same, other = self.values
         return {"partition": np.r_[1, np.where(np.abs(x - other) < np.abs(x - same), -1, 1)]}

@@ -45,7 +45,7 @@ class Bracket:
 
     def run(self) -> Solution:
         job, graph = self.job, self.graph
-        given = job.start.certificate.primal.get("partition") if job.start else None
+        given = job.start.certificate.primal.get("partition", ()) if job.start else ()
         if np.shape(given) == (graph.n,):
             self._offer(np.where(np.asarray(given) < 0, -1, 1))
         if job.remaining() > 1e-6 * graph.m:
@@ -97,7 +97,8 @@ class Bracket:
         self.attempts.append(Attempt(name, None, outcome, gap, self.job.elapsed() - began))
 
     def _proof_fits(self) -> bool:
-        return self.job.remaining() > self.problem.basic.proof_seconds
+        left = self.job.remaining()
+        return left > 1.5e-6 * self.graph.m and left > self.problem.basic.proof_seconds
 
     def _relax(self) -> Array:
         """Any valid bound will do, so no conic solver is tried unless it is asked for."""

@@ -42,8 +42,8 @@ class Search:
         stop: Callable[[float], bool],
     ) -> None:
         self.problem, self.lattice, self.tol, self.rng = problem, lattice, tol, rng
-        self.stop = lambda: stop(self.replay_seconds)
         self.replay_seconds, self.nodes = 0.0, 0
+        self.stop = lambda: stop(self.replay_seconds)
         self.partition, self.value = partition, -np.inf
         self._open: list[tuple[float, int, Node, Subproblem]] = []
         self._ticket = itertools.count()

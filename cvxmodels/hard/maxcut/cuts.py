@@ -65,5 +65,9 @@ def annealed_cut(
 
     W = graph.weights / graph.unit
     sweeps = math.inf if to_the_end else float(np.clip(_WORK // (W.nnz + 4 * graph.n), 50, _SWEEPS))
-    cuts = anneal(W, rng, job.expired, sweeps, 0.65 * seconds, partition[:, None])
-    return recombine(W, cuts, rng, job.expired, sweeps, 0.3 * seconds).astype(np.int64)
+
+    def stop() -> bool:
+        return job.remaining() <= 1e-7 * graph.m  # about what it takes to wind down
+
+    cuts = anneal(W, rng, stop, sweeps, 0.65 * seconds, partition[:, None])
+    return recombine(W, cuts, rng, stop, sweeps, 0.3 * seconds).astype(np.int64)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import dataclasses
 import math
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 
@@ -56,13 +55,10 @@ class LasserreCut(LasserreRelaxation):
 
 
 def _program(graph: Graph, n: int) -> Program:
-    """With exact coefficients. A monomial is a row of variables, counted from 1, or of zeros."""
+    """A monomial is a row of variables, counted from 1, or of zeros."""
     i, j, w = graph.edges
-    halves = [Fraction(weight) / 2 for weight in w.tolist()]
-    denominator = max((half.denominator for half in halves), default=1)
-    numerators = [int(half * denominator) for half in halves]
-    rows = np.r_[np.c_[i + 1, j + 1], [[0, 0]]].astype(np.int32)
-    negated_cut = Polynomial.collect(rows, [*numerators, -sum(numerators)], denominator)
-    signs = [Polynomial.collect(np.int32([[k, k], [0, 0]]), [1, -1], 1) for k in range(1, n + 1)]
+    rows = np.r_[np.c_[i + 1, j + 1], np.zeros((graph.m + 1, 2), dtype=int)]
+    negated_cut = Polynomial.of(rows, np.r_[w / 2, -w / 2, 0])
+    signs = [Polynomial.of([[k, k], [0, 0]], [1, -1]) for k in range(1, n + 1)]
     names = tuple(f"x{k}" for k in range(1, n + 1))
     return Program(names, negated_cut, equalities=tuple(signs), maximize=True)
