@@ -28,6 +28,7 @@ class KernelEstimator(BaseEstimator):
     time_limit: float | None
     verbose: bool
     solution_: Any
+    n_iter_: Any
 
     def _keep(self, parameters: dict[str, Any]) -> None:
         self.__dict__.update({name: v for name, v in parameters.items() if name != "self"})
