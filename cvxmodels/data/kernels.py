@@ -172,7 +172,14 @@ class Custom(Kernel):
 
     def __call__(self, X: Matrix, Z: Matrix) -> Array:
         X, Z = _rows(X), _rows(Z)
-        block, shape = array("kernel(X, Z)", self.function(X, Z)), (X.shape[0], Z.shape[0])
+        try:
+            values = self.function(X, Z)
+        except (TypeError, ValueError) as error:
+            raise InvalidInput(
+                f"kernel(X, Z) failed on matrices of shapes {X.shape} and {Z.shape} ({error}). "
+                "It must take two matrices of rows and return the value for every pair."
+            ) from error
+        block, shape = array("kernel(X, Z)", values), (X.shape[0], Z.shape[0])
         if block.shape != shape:
             raise InvalidInput(
                 f"kernel(X, Z) returned shape {block.shape} where {shape} is needed. "

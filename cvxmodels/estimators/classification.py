@@ -51,6 +51,10 @@ class _Classifier(ClassifierMixin, KernelEstimator):
 
     def _describe(self, fit: Any, parts: tuple[Part, ...], codes: Array, X: Matrix) -> None:
         """LIBSVM's layout: support vectors by class, each with a row for each of its rivals."""
+        if fit.status == "infeasible":
+            raise InvalidInput(
+                "C is infinite, but no margin separates the classes. Give a finite C."
+            )
         k, sign = len(self.classes_), _sign(fit)
         coef: Array = np.zeros((k - 1, len(codes)))
         for negative, positive, rows, solution in parts:

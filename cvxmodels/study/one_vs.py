@@ -18,6 +18,7 @@ from cvxmodels.data.arrays import Array, integer
 from cvxmodels.data.features import new_rows
 from cvxmodels.data.gram import Gram
 from cvxmodels.data.kernels import Precomputed
+from cvxmodels.data.threads import alone
 from cvxmodels.errors import InvalidInput
 from cvxmodels.models.kernel.classifier import BinaryClassifier
 from cvxmodels.models.kernel.inputs import LINEAR
@@ -214,15 +215,22 @@ def _workers(n_jobs: int | None, data: MulticlassSVM, pairwise: bool) -> int:
         # A user's function may not be thread safe.
         safe = data.kernel.mercer or isinstance(data.kernel, Precomputed)
         return machine.cores() if safe and rows >= _WORTH_THREADS else 1
-    return machine.cores() if n_jobs == -1 else integer("n_jobs", n_jobs)
+    if isinstance(n_jobs, int) and n_jobs < 0:  # As in joblib: -1 is all cores, -2 all but one.
+        return max(1, machine.cores() + 1 + n_jobs)
+    return integer("n_jobs", n_jobs)
 
 
 def _each(task: Callable[[Any], Part], items: Sequence[Any], workers: int) -> list[Part]:
     if workers == 1:
         return [task(item) for item in items]
+
+    def on_one_core(item: Any) -> Part:
+        with alone():
+            return task(item)
+
     pool = ThreadPoolExecutor(workers)
     try:
         with machine.single_blas_thread():
-            return list(pool.map(task, items))
+            return list(pool.map(on_one_core, items))
     finally:
         pool.shutdown(wait=False, cancel_futures=True)  # An error or Ctrl-C need not wait.

@@ -72,8 +72,12 @@ def test_a_weight_counts_as_copies_of_its_row(build):
     fit, copies = cm.solve(model), cm.solve(build(X.repeat(COUNTS, 0), Y.repeat(COUNTS), None))
     assert fit.value == pytest.approx(copies.value, rel=2e-6)
     assert COUNTS[fit.support].all()
-    for side in (model.primal(), model.dual()):
+    primal = model.primal()
+    for side in (primal, model.dual()):
         assert side.solve(solver="CLARABEL") == pytest.approx(fit.value, rel=1e-5)
+    point = {variable.name(): variable.value for variable in primal.variables()}
+    multipliers = {constraint.label: constraint.dual_value for constraint in primal.constraints}
+    assert cm.certify(model, point, multipliers, tol=1e-5).status == "optimal"
 
 
 @pytest.mark.parametrize("solver", ["clarabel", "scs", "osqp"])
@@ -114,6 +118,7 @@ def test_every_form_of_input_gives_the_same_model():
         (lambda: cm.SVM(X, Y, 0), "C must"),
         (lambda: cm.SVM(X, Y, kernel="rbf"), "kernel must"),
         (lambda: cm.SVM(X, Y, kernel=lambda a, b: 1.0), "every pair"),
+        (lambda: cm.SVM(X, Y, kernel=np.dot), "two matrices"),
         (lambda: cm.SVM(X, Y, kernel=Polynomial(3, 1, -1)), "eigenvalue"),
         (lambda: cm.SVM(1e100 * X, Y, kernel=Polynomial(5)), "overflows"),
         (lambda: cm.SVM(X, Y, kernel=Precomputed()), "square"),

@@ -65,8 +65,9 @@ class EnclosingBall(KernelModel):
         linear_part = squared_norms(self.features) - 2 * self.features @ center
         outside = linear_part + cp.sum_squares(center) - radius_squared
         if self.hard:
-            inside = (cp.multiply(self.costs > 0, outside) <= 0).set_label("alpha")
-            return cp.Problem(cp.Minimize(radius_squared), [inside])
+            # A row that is left out gets a constraint that never binds.
+            outside = cp.multiply(self.costs > 0, outside) - (self.costs == 0)
+            return cp.Problem(cp.Minimize(radius_squared), [(outside <= 0).set_label("alpha")])
         slack = cp.Variable(self.n, name="slack")
         return cp.Problem(
             cp.Minimize(radius_squared + self.costs @ slack),

@@ -119,7 +119,8 @@ class Classifier(KernelModel):
     def _margin_problem(self, regularizer: Any, margins: Any) -> cp.Problem:
         """Minimize `regularizer` + ΣCᵢξᵢ subject to `margins` ≥ 1 - ξ, ξ ≥ 0."""
         if self.hard:
-            shortfall = cp.multiply(self.limits > 0, 1 - margins)
+            # A row that is left out gets a constraint that never binds.
+            shortfall = cp.multiply(self.limits > 0, 1 - margins) - (self.limits == 0)
             return cp.Problem(cp.Minimize(regularizer), [(shortfall <= 0).set_label("alpha")])
         slack = cp.Variable(self.limits.shape, name="slack")
         return cp.Problem(
