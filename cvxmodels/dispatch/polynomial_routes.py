@@ -144,8 +144,8 @@ def _follow(
         return _candidate(model, now._replace(x=face.lift @ now.x, y=face.whole.y), face.faces)
 
     size = checks.typical_size(model.layout.program.objective)
-    # Where steps are cheap, a few more buy several digits.
-    goal = max(job.tol / 1000, min(job.tol / 2, 1e-11)) if sdp.A.nnz < 20_000 else job.tol / 2
+    cheap, roomy = sdp.A.nnz < 20_000, None
+    goal = max(job.tol / 1000, min(job.tol / 2, 1e-11)) if cheap else job.tol / 2
     seen: list[Iterate] = []
     offered, proved, ray_at = set(), -math.inf, 1e4
     for now in interior_point(sdp):
@@ -155,9 +155,17 @@ def _follow(
             ray_at = 30 * now.dual
             yield offer(now)._replace(primal={}, ray=True)
         near = max(now.primal_error, now.dual_error) < 1e-7
-        if job.expired() or (near and _gap(model, now, size) < goal):
-            offered.add(len(seen) - 1)
-            yield offer(now)
+        gap = _gap(model, now, size) if near else math.inf
+        k = len(seen) - 1
+        if cheap and gap < job.tol / 2:
+            # A few more steps buy digits, for as long as there is slack for an exact identity.
+            if _least_eigenvalue(sdp, now) > 100 * now.dual_error:
+                roomy = k
+            else:
+                k, gap = k if roomy is None or roomy in offered else roomy, 0.0
+        if job.expired() or gap < goal:
+            offered.add(k)
+            yield offer(seen[k])
             proved = max(proved, _proved(job))
             if len(offered) >= 4:
                 break
@@ -171,6 +179,10 @@ def _follow(
             yield offer(seen[k]._replace(y=seen[best].y))
             proved = max(proved, _proved(job))
     return seen[best], proved
+
+
+def _least_eigenvalue(sdp: Sdp, now: Iterate) -> float:
+    return min(np.linalg.eigvalsh(now.x[entries]).min() for _, entries in sdp.batches)
 
 
 def _splitting(model: LasserreRelaxation, job: Job) -> Iterator[Candidate]:

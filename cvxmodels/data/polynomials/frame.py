@@ -80,7 +80,8 @@ def natural_frame(program: Program) -> Frame:
     A problem that is already near the origin and near unit size keeps its own variables.
     """
     low, high = implied_box(program)
-    boxed = np.isfinite(low) & np.isfinite(high) & (low < high)
+    # A variable that is held to one value has a box of a few bits, which is no guide to its scale.
+    boxed = np.isfinite(low) & np.isfinite(high) & (high - low > 1e-14 * abs(high))
     low, high = np.where(boxed, low, 0), np.where(boxed, high, 0)
     middle, half = low / 2 + high / 2, np.where(boxed, high / 2 - low / 2, np.nan)
     shift = boxed & ((program.n <= _FEW) | (abs(middle) > 2 * half))
@@ -167,7 +168,7 @@ def _recentred(program: Program, centre: Array, scale: Array, size: Array) -> tu
     moved = centre
     for _ in range(4):
         step = _mean_root(Frame(moved, scale).apply(program), free) * scale
-        if not np.isfinite(step).all() or (abs(step) <= np.maximum(1e-13 * abs(moved), 0)).all():
+        if not np.isfinite(step).all() or (abs(step) <= 1e-13 * abs(moved)).all():
             break
         if moved is centre and (abs(step) < scale / 8).all():
             break
@@ -178,7 +179,7 @@ def _recentred(program: Program, centre: Array, scale: Array, size: Array) -> tu
     for bits in (4, 12, 24, 40):
         trial = np.where(free, on_grid(moved, scale / 2**bits), centre)
         smaller = balanced(_shifted(program, trial), size)
-        if (abs(trial - moved) <= smaller / 2).all():
+        if (abs(trial - moved) + 1e-14 * abs(moved) <= smaller / 8).all():
             far = abs(trial) > 4 * smaller
             if far.any() and np.log2(scale / smaller)[far].mean() >= 2:
                 return trial, smaller

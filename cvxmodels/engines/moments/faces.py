@@ -55,11 +55,10 @@ def widest_margin(sdp: Sdp, expired: Callable[[], bool] = lambda: False) -> Marg
         margin = Margin(best.dual, faces, x, best.p, first)
         if abs(best.dual) > 1e-7 + 10 * _error(best) or expired():
             break
-        kernels = [_kernel(M, 1 / inner.sizes.sum()) for M in inner.split(inner.A @ best.y)]
-        if any(K is None for K in kernels) or all(K.shape[0] == K.shape[1] for K in kernels):  # type: ignore[union-attr]
+        found = [_kernel(M, 1 / inner.sizes.sum()) for M in inner.split(inner.A @ best.y)]
+        if all(K is None or K.shape[0] == K.shape[1] for K in found):
             break
-        scales = [abs(W).max(axis=0) for W in faces]
-        faces = [_whole(W, s, K) for W, s, K in zip(faces, scales, kernels, strict=True)]
+        faces = [W if K is None else _whole(W, K) for W, K in zip(faces, found, strict=True)]
         if not any(W.size for W in faces) or max(abs(W).max(initial=0) for W in faces) > 1e15:
             break
     return margin
@@ -80,12 +79,19 @@ def _most_accurate(sdp: Sdp, expired: Callable[[], bool]) -> Iterate:
 
 
 def _kernel(M: Array, typical: float) -> Array | None:
-    """Rational columns that span the directions in which M is far smaller than is typical."""
+    """Rational columns that span the small eigenvectors, cut at the widest gap that allows it."""
     values, vectors = np.linalg.eigh(M)
-    size = len(M)
-    rank = int((values > 0.03 * typical).sum())
-    while 0 < rank < size and values[-rank - 1] > 0.05 * values[-rank]:
-        rank += 1
+    levels = np.concatenate([[max(typical, *values, 0)], values[::-1], [0]]).clip(1e-9 * typical)
+    ratios = levels[:-1] / levels[1:]
+    for rank in np.argsort(-ratios)[:3].tolist():
+        clear = ratios[rank] > 20 and levels[rank] > 1e-5 * typical
+        if clear and (kernel := _rational_complement(vectors, rank)) is not None:
+            return kernel
+    return None
+
+
+def _rational_complement(vectors: Array, rank: int) -> Array | None:
+    size = len(vectors)
     if rank in (0, size):
         return np.eye(size, size - rank, dtype=int).astype(object)
     rows = vectors[:, -rank:].T
@@ -103,10 +109,9 @@ def _kernel(M: Array, typical: float) -> Array | None:
     return None
 
 
-def _whole(W: Array, scales: Array, kernel: Array | None) -> Array:
-    """The columns of (W / scales) · kernel, as integers without a common factor."""
-    assert kernel is not None
+def _whole(W: Array, kernel: Array) -> Array:
+    """W, scaled as in `restricted`, times `kernel`: in integers without a common factor."""
     exact = np.array([[Fraction(w) for w in row] for row in W.tolist()], object).reshape(W.shape)
-    product = exact / np.array([Fraction(s) for s in scales], object) @ kernel
+    product = exact / np.array([Fraction(s) for s in abs(W).max(axis=0)], object) @ kernel
     columns = [over_one_denominator(column)[0] for column in product.T]
     return np.array([c // math.gcd(*c) for c in columns], float).reshape(-1, len(W)).T

@@ -29,6 +29,11 @@ class _Direction(NamedTuple):
     s: Array
     scaled: list[Array]
 
+    def plus(self, t: float, d: _Direction) -> _Direction:
+        scaled = [a + t * b for a, b in zip(self.scaled, d.scaled, strict=True)]
+        y, q, x, s = self[:4]
+        return _Direction(y + t * d.y, q + t * d.q, x + t * d.x, s + t * d.s, scaled)
+
 
 def interior_point(sdp: Sdp) -> Iterator[Iterate]:
     """Every iterate, until there is no more progress."""
@@ -44,7 +49,7 @@ def interior_point(sdp: Sdp) -> Iterator[Iterate]:
         if not np.isfinite(merit):
             return
         yield now
-        stalls = 0 if merit < 0.9 * best or (length > 0.1 and best > 1e-4) else stalls + 1
+        stalls = 0 if merit < 0.9 * best else stalls + (length < 0.02 or best < 1e-4)
         best = min(best, merit)
         if stalls >= 6 or merit < 1e-15 or max(abs(now.primal), abs(now.dual)) > 1e13:
             return
@@ -62,7 +67,7 @@ class _Method:
             )
         self.e = np.eye(1, self.F.shape[0])[0]
         self.y, self.q = np.zeros(len(sdp.c)), np.zeros(len(self.e))
-        self.x, self.s = 10 * sdp.identity, 10 * sdp.identity
+        self.x, self.s = 2 * sdp.identity, 2 * sdp.identity
         self._measure()
 
     def _measure(self) -> None:
@@ -97,7 +102,7 @@ class _Method:
             second = dx @ ds
             rest = 2 * (target * np.eye(lam.shape[1]) - centre**2) - second - second.mT
             aims.append(rest / (lam[:, :, None] + lam[:, None]))
-        d = self._direction(solve, aims, 4)
+        d = self._direction(solve, aims, 8)
         a, b = _lengths(spectra, d, 0.9 + 0.08 * min(a, b))
         self.x, self.q = self.x + a * d.x, self.q + a * d.q
         self.s, self.y = self.s + b * d.s, self.y + b * d.y
@@ -107,22 +112,38 @@ class _Method:
     def _direction(
         self, solve: Callable[[Array], Array], aims: list[Array], more: int
     ) -> _Direction:
-        """Solve dx + ds = aims in the scaled space, refining on the equations themselves."""
+        """Solve dx + ds = aims in the scaled space, with up to `more` rounds of refinement.
+
+        Near the end the factorization is wrong in a few directions, which plain refinement never
+        mends. So each correction is combined with the earlier ones for the least residual.
+        """
         m = len(self.y)
         d = self._moved(np.zeros(m), np.zeros(len(self.q)), self.slack, aims)
-        size = np.inf
-        for done in range(more + 2):
-            errors = np.append(
-                self.At @ d.x + self.Ft @ d.q - self.unmatched, self.unmet - self.F @ d.y
-            )
-            previous, size = size, abs(errors).max()
-            if done > more or (done and size < 1e-15) or (done > 1 and size > previous / 2):
-                break
-            z = solve(errors)
+        wanted = np.append(self.unmatched, self.unmet)
+        errors = wanted - self._effect(d)
+        earlier: list[tuple[_Direction, Array]] = []
+        for done in range(more + 1):
+            z = solve(errors * np.where(np.arange(len(errors)) < m, -1, 1))
             change = self._moved(z[:m], -z[m:], self.A @ z[:m], None)
-            scaled = [a + b for a, b in zip(d.scaled, change.scaled, strict=True)]
-            d = _Direction(*(a + b for a, b in zip(d[:4], change[:4], strict=True)), scaled)
+            length = 1.0
+            if done:
+                effect = self._effect(change)
+                for other, known in earlier:
+                    overlap = (effect @ known) / (known @ known)
+                    change, effect = change.plus(-overlap, other), effect - overlap * known
+                if not effect @ effect > 0:
+                    break
+                earlier.append((change, effect))
+                length = (errors @ effect) / (effect @ effect)
+            d = d.plus(length, change)
+            if done < more:
+                errors = wanted - self._effect(d)
+                if abs(errors).max() < 2e-15 * max(1, abs(self.x).max()):
+                    break
         return d
+
+    def _effect(self, d: _Direction) -> Array:
+        return np.append(self.At @ d.x + self.Ft @ d.q, self.F @ d.y)
 
     def _moved(self, dy: Array, dq: Array, ds: Array, aims: list[Array] | None) -> _Direction:
         dx, scaled = np.empty_like(ds), []

@@ -13,7 +13,7 @@ class Splitting:
     def __init__(self, sdp: Sdp) -> None:
         self.sdp, self.status, self.steps = sdp, "", 0
         self.state: dict[str, Array] = {}
-        self.scale = 0.1
+        self.scale = 1.0
         # SCS takes each block's lower triangle by columns, with √2 off the diagonal.
         spots, mirrors = [], []
         for _, entries in sdp.batches:

@@ -88,7 +88,7 @@ class _Question:
         self.unit = framed.objective.unit
         self.inner = framed.mapped(lambda p: p.times(1 / p.unit))
         self.order = program.least_order
-        self.cliques = choices.resolve(self.inner, self.order, "dense", None)[2]
+        self.cliques = choices.resolve(self.inner, self.order, "dense")[1]
 
     def answer(self) -> SosAnswer:
         if not len(self.program.objective):
@@ -98,7 +98,7 @@ class _Question:
         if layout.obstruction >= 0:
             y = np.zeros(len(layout.moments))
             y[layout.obstruction] = -np.sign(layout.sdp.c[layout.obstruction])
-            return self.separated() or self.no(layout, y)
+            return self.no(layout, y) if (refuted := self.separated()) is None else refuted
         cost = work(layout.sdp)
         mend = "Bound its minimum with cm.solve(cm.PolynomialProblem(p)) instead."
         what = f"is_sos, with a Gram matrix of {layout.sdp.sizes.max():,} rows,"
@@ -111,8 +111,9 @@ class _Question:
             for step in (coarse, coarse / 16, coarse / 4096, 0.0):
                 if identity := exact_identity(layout, x, p, faces, gamma=Fraction(0), step=step):
                     return self.yes(layout, identity, True)
-        if refuted := self.separated() or self.separated(layout) or self.negative_somewhere():
-            return refuted
+        for search in (self.separated, lambda: self.separated(layout), self.negative_somewhere):
+            if (refuted := search()) is not None:
+                return refuted
         if layout.sdp.c @ y < -1e-7:
             return dataclasses.replace(self.no(layout, y), proved=False)
         return self.yes(layout, written.numerical_identity(layout, x, p, Fraction(0)), False)

@@ -15,7 +15,7 @@ from cvxmodels.hard.polynomial.landscape import Landscape
 
 FAR = 1e6  # in the frame: a point beyond this has run away
 _DENSE = 150  # variables
-_LENGTHS = (np.array([1, 2.5]), np.array([0.5, 0.2, 0.05, 0.005, 1e-4]))
+_LENGTHS = (np.array([1, 2.5]), np.array([0.5, 0.2, 0.05, 0.01, 1e-3]), 0.2 ** np.arange(5, 20))
 
 
 class Descents(NamedTuple):

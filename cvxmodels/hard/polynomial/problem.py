@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 
@@ -66,6 +66,13 @@ class PolynomialProblem(HardProblem):
             variables=program.variables,
             maximize=program.maximize,
             _program=program,
+            _listed=names is not None,
+        )
+
+    def replace(self, **changes: Any) -> Self:
+        """A copy with some arguments changed. Variables that were not listed are found anew."""
+        return super().replace(
+            **({} if self.__dict__["_listed"] else {"variables": None}) | changes
         )
 
     @property

@@ -15,6 +15,7 @@ from cvxmodels.data.polynomials.program import Program
 from cvxmodels.errors import InvalidInput, TooLarge
 from cvxmodels.machine import require_memory
 from cvxmodels.models.polynomial.bases import basis_size, homes
+from cvxmodels.models.polynomial.layout import lay_out
 from cvxmodels.models.polynomial.sparsity import variable_cliques
 
 SPARSITIES = ("dense", "correlative", "term")
@@ -51,9 +52,9 @@ def within_floats(framed: tuple[Program, Fraction, Fraction]) -> tuple[Program, 
 
 
 def resolve(
-    program: Program, order: int, sparsity: Any, steps: Any, denominator: int = 0
-) -> tuple[str, int, list[list[int]]]:
-    """The sparsity, its steps and the cliques. What would not fit in memory is refused."""
+    program: Program, order: int, sparsity: Any, denominator: int = 0
+) -> tuple[str, list[list[int]]]:
+    """The sparsity and the cliques. What would not fit in memory is refused."""
     name = sparsity.lower() if isinstance(sparsity, str) else None
     if name not in ("auto", *SPARSITIES):
         raise InvalidInput(
@@ -65,7 +66,7 @@ def resolve(
             f"order {order:,} needs a moment matrix of at least {order + 1:,} rows. "
             f"Use an order up to {MAX_ORDER}."
         )
-    if name == "auto" and max(sizes(program, order, cliques)) <= _SMALL and program.n <= 8:
+    if name == "auto" and program.n <= 8 and sizes(program, order, cliques)[0] <= 500:
         name = "dense"
     # A denominator joins all the variables.
     if name != "dense" and not denominator:
@@ -73,13 +74,20 @@ def resolve(
     rows = sizes(program, order, cliques)
     if name == "auto":
         name = "term" if few_terms(program, rows) else SPARSITIES[len(cliques) > 1]
-    steps = (2 if sum(rows) < 2000 else 1) if steps is None else integer("steps", steps)
     require_memory(
         min(entries(program, order, cliques) * (150 + 40 * order), 10**300),
         f"The relaxation of order {order}, with a moment matrix of {_count(max(rows))} rows,",
         "Use a lower order, or constraints and terms that join fewer variables.",
     )
-    return str(name), min(steps, 10), cliques
+    return str(name), cliques
+
+
+def term_steps(program: Program, order: int, cliques: list[list[int]]) -> int:
+    """Two steps of term sparsity where the second is cheap and keeps the blocks small."""
+    if entries(program, order, cliques) > 400_000:
+        return 1
+    sizes = lay_out(program, order, cliques, term_steps=2).sdp.sizes.astype(float)
+    return 2 if (sizes**4).sum() < 3e7 else 1
 
 
 def sizes(program: Program, order: int, cliques: list[list[int]]) -> list[int]:

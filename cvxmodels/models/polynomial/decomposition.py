@@ -67,11 +67,16 @@ class Decomposition(Tabular):
 
     def residual(self) -> Any:
         """The left side less the right, multiplied out: 0 if `exact`."""
-        return sympy.expand(self.polynomial - self.as_expr())
+        difference = self.polynomial - self.as_expr()
+        symbols = list(difference.free_symbols) or [sympy.Dummy()]
+        # A sparse ring multiplies out many times faster than `sympy.expand`.
+        ring = sympy.ring(symbols, sympy.QQ if self.exact else sympy.RR)[0]
+        return ring(difference).as_expr()
 
     def tables(self) -> Sequence[Table]:
         def short(expression: Any) -> str:
-            text = str(sympy.N(expression, 6))
+            long = (n for n in expression.atoms(sympy.Number) if len(str(n)) > 9)
+            text = str(expression.xreplace({n: sympy.Float(n, 6) for n in long}))
             return text if len(text) <= 70 else text[:67] + "..."
 
         rows = [(short(w), f"({short(q)})^2", short(g)) for w, q, g in self.squares[:30]]
@@ -194,8 +199,10 @@ def _factored(S: Array, exact: bool) -> Iterator[tuple[Fraction, Array]]:
     """S as Σ weight · v vᵀ: by eigenvectors, or exactly by elimination from the last row."""
     if not exact:
         values, vectors = np.linalg.eigh(S)
-        for k in np.flatnonzero(values > 1e-13)[::-1]:
-            yield Fraction(values[k]), np.where(abs(vectors[:, k]) > 1e-14, vectors[:, k], 0)
+        for k in np.flatnonzero(values > 1e-10)[::-1]:
+            v = vectors[:, k]
+            largest = v[abs(v).argmax()]
+            yield Fraction(values[k] * largest**2), np.where(abs(v) > 1e-11, v / largest, 0)
         return
     rest = S
     for k in reversed(range(len(S) if S.any() else 0)):

@@ -58,14 +58,12 @@ class LasserreRelaxation(Model):
             denominator=integer("denominator", self.denominator, least=0),
             frame=choices.valid_frame(self.frame or default_frame(self.program), self.program.n),
         )
-        sparsity, steps, cliques = choices.resolve(
-            self.framed[0],
-            self.order + self.denominator,
-            self.sparsity,
-            self.steps,
-            self.denominator,
-        )
-        self._set(sparsity=sparsity, steps=steps, _cliques=cliques)
+        inner, order = self.framed[0], self.order + self.denominator
+        sparsity, cliques = choices.resolve(inner, order, self.sparsity, self.denominator)
+        steps = self.steps
+        if steps is None:
+            steps = choices.term_steps(inner, order, cliques) if sparsity == "term" else 1
+        self._set(sparsity=sparsity, steps=min(integer("steps", steps), 10), _cliques=cliques)
 
     @cached_property
     def framed(self) -> tuple[Program, Fraction, Fraction]:

@@ -1,0 +1,143 @@
+import random
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import sympy
+
+import cvxmodels as cm
+from cvxmodels.data.polynomials.box import implied_box
+from cvxmodels.data.polynomials.frame import Frame
+from cvxmodels.data.polynomials.polynomial import exact_point
+
+x, y = sympy.symbols("x y")
+
+
+def terms(objective):
+    return dict(cm.PolynomialProblem(objective, variables="x y").program.objective.terms())
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "-x^2 + 3*x*y/10 - 1/2",
+        "-x**2+0.3*x*y-.5",
+        "3e-1 x y − x² − 2^-1",
+        "x*(0.3y - x) - (1/2)",
+        "-(x - 0.15y)(x - 0.15y) + 0.0225 y^2 - 0.5\n",
+        -(x**2) + 0.3 * x * y - sympy.Rational(1, 2),
+        sympy.Poly(-(x**2) + 3 * x * y / 10 - sympy.Rational(1, 2)),
+        {(2, 0): -1, (1, 1): 0.3, (0, 0): Fraction(-1, 2)},
+    ],
+)
+def test_spellings_give_the_same_exact_coefficients(spelling):
+    assert terms(spelling) == {(): Fraction(-1, 2), (1, 1): -1, (1, 2): Fraction(3, 10)}
+
+
+def test_powers_bind_tighter_than_signs_and_to_the_right():
+    assert terms("-2^2^3*x/4/8 - -y") == {(1,): -8, (2,): 1}
+
+
+def test_relations_chain_and_variables_are_in_natural_order():
+    problem = cm.PolynomialProblem("x10 + x2", ["0 <= x2 ≤ 1/3", "x1 = x10"])
+    assert problem.variables == ("x1", "x2", "x10")
+    texts = [p.text(problem.variables) for p in problem.program.constraints]
+    assert texts == ["x2", "- x2 + 1/3", "- x10 + x1"]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x + sin(y)", r"character 5.*sin\(\.\.\.\) is not a polynomial"),
+        ("1 + 1/x", "character 7.*divide by a variable"),
+        ("x^-1", "divide by a variable"),
+        ("x^0.5", "whole numbers"),
+        ("2^x", "whole numbers"),
+        ("x/(1 - 1)", "divides by zero"),
+        ("(x + 1", "never closed"),
+        ("x + 1)", "closes nothing"),
+        ("x +", "its end"),
+        ("", "its end"),
+        ("0,5*x", "decimals with a point"),
+        ("x 2", "operator is missing"),
+        ("pi*x", "not a rational number"),
+        ("x >= 1", "holds a relation"),
+        ("__import__('os').getcwd()", "is not a polynomial"),
+        ("x^99999999999999", "degree is above"),
+        ("9^9^9^9*x", "digits"),
+        ("1e999999*x", "digits"),
+        ("(" * 5000 + "x" + ")" * 5000, "nested"),
+        ("(" + "+".join(f"x{i}" for i in range(3000)) + ")^2", "multiplying it out"),
+        (sympy.sqrt(2) * x, r"sqrt\(2\)"),
+        (sympy.exp(x), r"exp\(x\)"),
+        ({(1,): float("nan")}, "not a finite"),
+        (None, "NoneType"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_what_is_not_a_polynomial_is_refused_with_its_place(text, cause):
+    with pytest.raises(cm.InvalidInput, match=cause):
+        cm.PolynomialProblem(text)
+
+
+@pytest.mark.parametrize(
+    ("constraint", "cause"),
+    [("x", "no relation"), ("x > 0", "Use <=, >= or =="), (x == 1, "Eq"), ("z >= 0", "lacks 'z'")],
+)
+def test_bad_constraints_are_named(constraint, cause):
+    with pytest.raises(cm.InvalidInput, match=cause):
+        cm.PolynomialProblem("x", [constraint], variables=["x"])
+
+
+def test_a_long_sum_needs_no_recursion():
+    problem = cm.PolynomialProblem("+".join(f"{k}*x{k % 97}*y{k // 97}" for k in range(1, 9001)))
+    assert sum(problem.program.objective.numerators) == 9000 * 9001 // 2
+
+
+def expression(rng, depth):
+    if depth == 0:
+        return rng.choice(["x", "y", "2", "7", "0", "1"])
+    a, b = expression(rng, depth - 1), expression(rng, rng.randrange(depth))
+    return rng.choice([f"{a}+{b}", f"{a}-{b}", f"{a}*{b}", f"({a})*-({b})", f"({a})**2", f"{a}/3"])
+
+
+def test_random_expressions_agree_with_sympy():
+    rng = random.Random(0)
+    for _ in range(60):
+        text = expression(rng, 5)
+        program = cm.PolynomialProblem(text, variables="x y").program
+        value = program.objective.at(exact_point(np.array([0.375, -5.0])))
+        assert value == sympy.sympify(text).subs({x: sympy.Rational(3, 8), y: -5})
+
+
+def test_random_text_is_read_or_refused():
+    rng, read = random.Random(1), 0
+    pieces = [*"xy12.+-*/^()<=e, ²½٣\0[]", "**", ">=", "99", "1e9"]
+    for _ in range(3000):
+        text = "".join(rng.choices(pieces, k=rng.randint(1, 8)))
+        try:
+            problem = cm.PolynomialProblem(text)
+        except cm.InvalidInput:
+            continue
+        shown = problem.program.objective.text(problem.variables)
+        again = cm.PolynomialProblem(shown, variables=problem.variables)
+        assert again.program.objective.terms() == problem.program.objective.terms()
+        read += 1
+    assert read > 50
+
+
+def test_a_change_of_frame_is_exact_and_can_be_undone():
+    program = cm.PolynomialProblem("x^3*y/3 - 0.1*y^2 + x").program
+    frame = Frame(np.array([1e6, -0.75]), np.array([0.5, 8.0]), np.array([[1.0, 3], [-1, 2]]))
+    inner, u = frame.apply(program).objective, np.array([0.25, -3])
+    assert inner.at(exact_point(u)) == program.objective.at(exact_point(frame.outward(u)))
+    assert inner.substituted(frame.inverse_forms()).terms() == program.objective.terms()
+
+
+def test_the_implied_box_rounds_outwards():
+    constraints = ["a >= 1/3", "b >= 0", "a + 2*b <= 1", "(c - 1)^2 + d^2 == 2", "e*a <= 1"]
+    low, high = implied_box(cm.PolynomialProblem("a", constraints).program)
+    assert low == pytest.approx([1 / 3, 0, 1 - 2**0.5, -(2**0.5), -np.inf])
+    assert high == pytest.approx([1, 1 / 3, 1 + 2**0.5, 2**0.5, np.inf])
+    assert low[0] < Fraction(1, 3) < high[1]
+    assert Fraction(high[3]) ** 2 > 2

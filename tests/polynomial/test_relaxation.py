@@ -1,0 +1,116 @@
+import itertools
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import cvxmodels as cm
+from benchmarks.polynomial import rosenbrock
+from cvxmodels.data.polynomials import monomials as mono
+from cvxmodels.engines.moments.frontal import Fronts
+from cvxmodels.models.polynomial.sparsity import chordal_cliques
+
+
+def textbook(problem, order):
+    """The moment problem entry by entry, with no reduction."""
+    program = problem.program
+
+    def basis(degree):
+        choices = itertools.combinations_with_replacement(range(program.n + 1), degree)
+        return [tuple(filter(None, choice)) for choice in choices]
+
+    place = {monomial: k for k, monomial in enumerate(basis(2 * order))}
+    y = cp.Variable(len(place))
+
+    def L(terms, shift=()):
+        return sum(float(c) * np.eye(len(place))[place[tuple(sorted(a + shift))]] for a, c in terms)
+
+    constraints = [y[0] == 1]
+    for terms, degree in [([((), 1)], 0), *((g.terms(), g.degree) for g in program.inequalities)]:
+        rows = basis(order - (degree + 1) // 2)
+        entries = np.array([L(terms, a + b) for a in rows for b in rows]) @ y
+        constraints.append(cp.reshape(entries, (len(rows),) * 2, order="C") >> 0)
+    for h in program.equalities:
+        constraints += [L(h.terms(), a) @ y == 0 for a in basis(2 * order - h.degree)]
+    goal = cp.Minimize(L(program.objective.terms()) @ y)
+    return cp.Problem(goal, constraints).solve("SCS", eps=1e-8)
+
+
+@pytest.mark.parametrize(
+    ("objective", "constraints", "order"),
+    [
+        ("x*y + y*z + z*x", ["x^2 == 1", "y^2 == 1", "z^2 == 1"], 1),
+        ("2*x*y + y*z + z*x - x - y - z", ["x^2 == x", "y^2 == y", "z^2 == z"], 1),
+        ("x^4*y^2 + x^2*y^4 - 3*x^2*y^2*z^2 + z^6", ["x^2 + y^2 + z^2 <= 1"], 3),
+        ("x*y*z + x^2", ["x^2 + y^2 + z^2 == 2", "x + y == z", "y >= -1/2"], 2),
+        ("-x^2 - y^2 + x*y", ["(x - 3)^2 <= 1", "(y - 1)^2 <= 4", "x*y <= 5"], 1),
+    ],
+)
+def test_reductions_keep_the_textbook_value(objective, constraints, order):
+    problem = cm.PolynomialProblem(objective, constraints)
+    solution = cm.solve(problem.relaxation(order, "dense"))
+    assert solution.lower == pytest.approx(textbook(problem, order), abs=2e-6)
+
+
+def test_sizes_after_reduction():
+    product = "*".join(f"(x{i}^4 + 1)" for i in range(4)) + " + 2*x0 + 3*x1 + 4*x2 + 5*x3"
+    assert cm.PolynomialProblem(product).relaxation().block_sizes == (81,)
+    signs = [f"x{i}^2 == 1" for i in range(9)]
+    cycle = "+".join(f"x{i}*x{(i + 1) % 9}" for i in range(9))
+    assert cm.PolynomialProblem(cycle, signs).relaxation(3, "dense").block_sizes == (37, 93)
+    chain = cm.PolynomialProblem(*rosenbrock(40))
+    assert max(chain.relaxation(2, "correlative").block_sizes) == 211
+    assert max(chain.relaxation(2, "term").block_sizes) < 50
+
+
+def test_motzkin_needs_a_denominator():
+    problem = cm.PolynomialProblem("x^4*y^2 + x^2*y^4 - 3*x^2*y^2 + 1")
+    assert [cm.solve(problem.relaxation(d)).status for d in (3, 5)] == ["unbounded"] * 2
+    solution = cm.solve(problem.relaxation(denominator=1))
+    assert -1e-6 < solution.lower <= 0
+    assert solution.flat
+    np.testing.assert_allclose(abs(solution.points), np.ones((4, 2)), atol=1e-4)
+
+
+def test_an_infeasible_relaxation():
+    model = cm.PolynomialProblem("x", ["x^2 + y^2 <= 1", "x*y >= 1"]).relaxation()
+    for solver in ("moment-ipm", "moment-scs", "clarabel"):
+        assert cm.solve(model, solver=solver).status == "infeasible"
+
+
+def test_orders_out_of_range_are_refused():
+    problem = cm.PolynomialProblem("(" + "+".join(f"x{i}" for i in range(12)) + ")^4")
+    with pytest.raises(cm.InvalidInput, match="least order is 2"):
+        problem.relaxation(1)
+    with pytest.raises(cm.TooLarge, match=r"646,646 rows.*GB"):
+        problem.relaxation(10)
+    with pytest.raises(cm.InvalidInput, match="sparsity"):
+        problem.relaxation(2, "sparse")
+
+
+def test_monomials_with_keys_beyond_64_bits():
+    rows = np.sort(np.random.default_rng(0).choice([0, 1, 5000, 70000], (500, 12)), axis=1)
+    table, places = mono.distinct(rows)
+    np.testing.assert_array_equal(table, np.unique(rows, axis=0))
+    np.testing.assert_array_equal(table[places], rows)
+
+
+def test_cliques_of_a_cycle_cover_its_edges():
+    edges = [(k, (k + 1) % 7) for k in range(7)]
+    cliques = chordal_cliques(7, edges)
+    assert [len(clique) for clique in cliques] == [3] * 5
+    assert all(any({a, b} <= set(clique) for clique in cliques) for a, b in edges)
+
+
+def test_fronts_against_a_dense_solve():
+    rng = np.random.default_rng(0)
+    members = [np.array(m) for m in ([0, 1, 2, 9], [3, 4, 2], [5, 6, 1], [6, 7, 8, 4, 9])]
+    fronts, K = Fronts(members, 10, 9), np.zeros((10, 10))
+    flat = np.zeros(fronts.starts[-1])
+    for group, held in enumerate(members):
+        root = rng.normal(size=(len(held),) * 2)
+        element = root @ root.T * ~np.outer(held == 9, held == 9)
+        K[np.ix_(held, held)] += element
+        flat[fronts.places(np.array(group), held[:, None], held)] += element
+    b = rng.normal(size=10)
+    np.testing.assert_allclose(fronts.factor(flat, 0.0)(b), np.linalg.solve(K, b), rtol=1e-8)

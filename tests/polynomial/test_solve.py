@@ -1,0 +1,180 @@
+import itertools
+import subprocess
+import sys
+from fractions import Fraction
+
+import numpy as np
+import pytest
+import sympy
+
+import cvxmodels as cm
+from benchmarks.polynomial import as_text, ball, dense_quartic, rosenbrock
+
+
+def solve(objective, *constraints, **options):
+    return cm.solve(cm.PolynomialProblem(objective, constraints, **options))
+
+
+@pytest.mark.parametrize(
+    ("objective", "constraints", "minimum", "points"),
+    [
+        ("x^4 + y^4 - 4*x*y", ["x^2 + y^2 <= 4"], -2, [[-1, -1], [1, 1]]),
+        ("(x - 1e6)^2*(x - 1e6 - 1)^2", [], 0, [[1e6], [1e6 + 1]]),
+        ("100*y^2 - 200*x^2*y + 100*x^4 + x^2 - 2*x", [], -1, [[1, 1]]),
+        ("100*(y - x^2)^2 + x^2 - 2*x", ["-1e3 <= x <= 1e3", "-1e3 <= y <= 1e3"], -1, [[1, 1]]),
+        ("(x - y)^4 + (x + y)^2 - 4*(x + y)", [], -4, [[1, 1]]),
+        ("(x - 1/3)^8 + 1", [], 1, [[1 / 3]]),
+        ("x^2 + y^2", ["x*y == 1"], 2, [[-1, -1], [1, 1]]),
+        ("x^2", ["(x - 1)*(x - 2)*(x - 3) == 0"], 1, [[1]]),
+        ("x", ["x^2 <= 0"], 0, [[0]]),
+        ("b*(x - 1) + (x - 0.3)^2", ["b^2 == b"], Fraction(-19, 20), [[1, -0.2]]),
+        ("1e12*x^2 + y^4 - y^2/2", ["x^2 <= 1"], Fraction(-1, 16), [[0, -0.5], [0, 0.5]]),
+        ("x^4*y^2 + x^2*y^4 - 3*x^2*y^2", ["x >= 0"], -1, [[1, -1], [1, 1]]),
+    ],
+)
+def test_minimum_and_every_minimizer(objective, constraints, minimum, points):
+    solution = solve(objective, *constraints)
+    assert solution.status == "optimal"
+    assert solution.proved
+    assert solution.lower <= minimum <= solution.upper
+    np.testing.assert_allclose(solution.minimizers, points, atol=1e-6, rtol=0)
+
+
+def test_a_maximum_and_the_caveat_for_an_irrational_point():
+    solution = solve("x + y", "x^2 + y^2 == 1", maximize=True)
+    assert solution.status == "optimal"
+    assert Fraction(solution.lower) ** 2 < 2 < Fraction(solution.upper) ** 2
+    assert solution.value == solution.lower
+    assert "lower" in solution.caveats[0]
+
+
+def test_an_inequality_holds_exactly_at_the_point():
+    solution = solve("x + 3*y", "x^2 + y^2 <= 0.1")
+    x, y = map(Fraction, solution.x)
+    assert x * x + y * y <= Fraction(1, 10)
+    assert solution.lower <= -1 <= x + 3 * y <= solution.upper
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        ["x^2 + y^2 <= 1", "x*y >= 1"],
+        ["x + y == 1", "x + y == 2"],
+        ["x*y >= 1", "x*y <= -1"],
+        ["1 <= x <= 1 - 1e-12"],
+        ["x^2 + x*y + y^2 == -1"],
+    ],
+)
+def test_an_empty_set_is_proved_empty(constraints):
+    solution = solve("x + z", *constraints)
+    assert (solution.status, solution.value) == ("infeasible", np.inf)
+    assert solution.problem.check_ray({}, solution.ray).verdict == "infeasible"
+    feasible = solution.problem.replace(constraints=["x^2 <= 9"])
+    assert feasible.check_ray({}, solution.ray) is None
+    with pytest.raises(cm.NoPoint):
+        _ = solution.minimizers
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [("x^3",), ("x^2*y^2 + x",), ("-x", "y >= x^2"), ("x*y", "x + y == 1"), ("(y - x^2)^2 - x",)],
+)
+def test_unbounded_by_a_checked_curve(arguments):
+    solution = solve(*arguments)
+    assert (solution.status, solution.value) == ("unbounded", -np.inf)
+    bounded = solution.problem.replace(constraints=["x^2 <= 1e30"])
+    assert bounded.check_ray(solution.ray, {}) is None
+
+
+def test_an_infimum_that_is_not_attained_has_no_minimizer():
+    solution = solve("x^2*y^2 - 2*x*y + x^2")
+    assert -1 - 1e-6 < solution.lower <= -1 < solution.upper
+    assert solution.minimizers.shape == (0, 2)
+
+
+def test_no_identity_means_no_bound():
+    solution = solve("x", "x^3 >= y^2")
+    assert (solution.status, solution.lower, solution.upper) == ("bracketed", -np.inf, 0)
+
+
+def test_typed_squares_give_their_constant_exactly():
+    solution = solve("3/8 - 2*((x*y - 1.7)^2 + y^2*(x^3 - 2.9*y)^2/3)", maximize=True)
+    assert solution.upper == 3 / 8
+    assert solution.sos(exact=True).residual() == 0
+    for text in ("x^2 - y^2", "x^2*(y^2 - 1)", "x^3", "x^2/-2", "(x^2 + y)"):
+        assert cm.PolynomialProblem(text).typed is None
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_binary_programs_against_enumeration(seed):
+    rng, n = np.random.default_rng(seed), 6
+    triples = rng.integers(1, n + 1, (12, 3))
+    objective = " ".join(f"{rng.integers(-9, 9):+}*x{i}*x{j}*x{k}" for i, j, k in triples)
+    constraints = [f"x{i}^2 == x{i}" for i in range(1, n + 1)] + ["x1 + 2*x2 + 3*x3 + x4 <= 3"]
+    problem = cm.PolynomialProblem(objective, constraints)
+    points = np.array(list(itertools.product((0, 1), repeat=n)))
+    values = np.where(problem.violation(points) == 0, problem.evaluate(points), np.inf)
+    solution = cm.solve(problem)
+    assert solution.status == "optimal"
+    assert solution.lower <= values.min() == solution.upper
+    np.testing.assert_array_equal(solution.minimizers, points[values == values.min()])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_scaled_and_shifted_problems_keep_their_planted_minimum(seed):
+    rng = np.random.default_rng(seed)
+    unit, shift, size = rng.choice([-9, 0, 9]), rng.choice([0, 1000]), rng.choice([-9, 0, 9])
+    u, v = (f"({name}*1e{unit} - {shift} - 3/7)" for name in "xy")
+    residuals = [
+        "{}*{u}^2 + {}*{u}*{v} + {}*{v}^2 + {}*{u} + {}*{v}".format(*row, u=u, v=v)
+        for row in rng.integers(-5, 6, (3, 5))
+    ]
+    typed = cm.PolynomialProblem(f"1e{size}*(" + "+".join(f"({r})^2" for r in residuals) + " - 2)")
+    solution = solve(typed.program.objective.text("xy"))
+    assert solution.status == "optimal"
+    assert solution.lower <= -2 * Fraction(10) ** int(size) <= solution.upper
+    np.testing.assert_allclose(solution.minimizers * 10.0**unit - shift, [[3 / 7] * 2], atol=1e-6)
+
+
+def test_sympy_symbols_come_back_in_the_identity():
+    x, y = sympy.symbols("x y", real=True)
+    f = x**4 + y**4 - 4 * x * y
+    identity = solve(f, x**2 + y**2 <= 4).sos(exact=True)
+    assert sympy.expand(f - identity.bound - identity.as_expr()) == 0
+
+
+def test_no_time_leaves_valid_bounds():
+    solution = cm.solve(cm.PolynomialProblem("x^4 - x^2"), time_limit=0)
+    assert solution.lower <= -0.25 <= solution.upper
+
+
+def test_hierarchy_rows():
+    objective = "-(x - 1)^2 - (x - y)^2 - (y - 3)^2"
+    problem = cm.PolynomialProblem(
+        objective, ["(x - 1)^2 <= 1", "(x - y)^2 <= 1", "(y - 3)^2 <= 1"]
+    )
+    rows = cm.hierarchy(problem)
+    assert [row.bound for row in rows] == pytest.approx([-3, -2])
+    assert [(row.tight, row.details["flat"]) for row in rows] == [(False, False), (True, True)]
+    assert (rows[1].details["blocks"], rows[1].details["ranks"]) == ("6, 3x3", (1, 3, 3))
+    assert [row.name for row in cm.hierarchy(problem, orders=[3])] == ["order 3"]
+
+
+def test_a_small_solve_imports_neither_sympy_nor_cvxpy():
+    script = (
+        "import sys, cvxmodels as cm; cm.solve(cm.PolynomialProblem('x^4 - x', ['x <= 2']));"
+        "assert not {'sympy', 'cvxpy', 'numba'} & sys.modules.keys()"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+def test_a_dense_quartic_in_ten_variables():
+    solution = solve(as_text(*dense_quartic(10)), ball(1, 10))
+    assert (solution.status, solution.solver, solution.proved) == ("optimal", "moment-scs", True)
+
+
+@pytest.mark.slow
+def test_a_thousand_variables():
+    solution = cm.solve(cm.PolynomialProblem(*rosenbrock(1000)))
+    assert solution.proved
+    assert solution.gap < 2e-4
