@@ -16,6 +16,8 @@ from cvxmodels.data.rounding import EPS
 _FAR = 200.0
 # exp(-40) is below the rounding error of any other entry.
 _NEGLIGIBLE = 40.0
+# Exponents are raised to this, since exp is slow where it underflows.
+_FLOOR = -60.0
 
 
 class Blocks:
@@ -105,6 +107,7 @@ class _Gaussian(Blocks):
         bands = (_dense(X[i : i + step]) - self.centre for i in range(0, n, step))
         self.reach = gamma * np.concatenate([squared_norms(band) for band in bands])
         self.errors = _gaussian_errors(d, self.reach)
+        self.underflows = self.reach.sum() > 20 * n
 
     def left(self, rows: Matrix) -> Array:
         return self._lifted(rows, -2, -1)
@@ -114,6 +117,8 @@ class _Gaussian(Blocks):
 
     def __call__(self, left: Matrix, right: Matrix, out: Array | None = None) -> Array:
         exponent = np.matmul(left, right.T, out=out)
+        if self.underflows:
+            np.maximum(exponent, _FLOOR, out=exponent)
         return np.exp(exponent, out=exponent)
 
     def _lifted(self, rows: Matrix, norm: int, one: int) -> Array:
@@ -130,7 +135,7 @@ class _CarefulGaussian(Blocks):
 
     def __init__(self, gamma: float, X: Matrix) -> None:
         self.gamma, self.rows = gamma, X
-        self.centre = None if sp.issparse(X) else X.mean(axis=0)
+        self.centre = None if sp.issparse(X) else np.median(X[:: 1 + len(X) // 128], axis=0)
         self.terms = 2 * _terms(X)
         reach = gamma * squared_norms(self._centred(X))
         self.errors = _gaussian_errors(self.terms, np.fmin(reach, _FAR))
@@ -140,19 +145,20 @@ class _CarefulGaussian(Blocks):
 
     def __call__(self, left: Matrix, right: Matrix, out: Array | None = None) -> Array:
         X, Z = self._centred(left), self._centred(right)
-        near, far = self.gamma * squared_norms(X), self.gamma * squared_norms(Z)
+        of_rows, of_columns = self.gamma * squared_norms(X), self.gamma * squared_norms(Z)
         exponent = inner_products(X * (2 * self.gamma), Z)
-        exponent -= near[:, None]
-        exponent -= far
-        if not (near.max(initial=0) <= _FAR and far.max(initial=0) <= _FAR):
-            doubt = 4 * (self.terms + 8) * EPS * (near.max(initial=0) + far.max(initial=0))
-            close = np.flatnonzero(~(exponent < -_NEGLIGIBLE - doubt))
+        exponent -= of_rows[:, None]
+        exponent -= of_columns
+        far_rows, far_columns = ~(of_rows <= _FAR), ~(of_columns <= _FAR)
+        if far_rows.any() and far_columns.any():
+            doubt = 4 * (self.terms + 8) * EPS * (of_rows.max() + of_columns.max())
+            apart = exponent < -_NEGLIGIBLE - doubt
+            close = np.flatnonzero(~apart & far_rows[:, None] & far_columns)
             step = 1 + 2**17 // self.terms
             for start in range(0, len(close), step):
-                i, j = np.divmod(close[start : start + step], len(far))
+                i, j = np.divmod(close[start : start + step], len(of_columns))
                 exponent[i, j] = -self.gamma * squared_norms(left[i] - right[j])
-            np.maximum(exponent, -2 * _NEGLIGIBLE, out=exponent)  # Underflow is slow.
-        return np.exp(exponent, out=exponent)
+        return np.exp(np.maximum(exponent, _FLOOR, out=exponent), out=exponent)
 
     def _centred(self, X: Matrix) -> Matrix:
         return X if self.centre is None else X - self.centre

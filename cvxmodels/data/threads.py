@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,18 @@ import numpy as np
 from cvxmodels import machine
 
 # Waking a thread costs about as much as this many kernel entries.
-_WORTH_SHARING = 300_000
+_WORTH_SHARING = 500_000
+_local = threading.local()
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Keep this thread's teams to itself, for callers that already run a job on each core."""
+    before, _local.alone = getattr(_local, "alone", False), True
+    try:
+        yield
+    finally:
+        _local.alone = before
 
 
 class Team:
@@ -22,7 +33,7 @@ class Team:
     def __init__(self) -> None:
         self._stack = ExitStack()
         self._pool: ThreadPoolExecutor | None = None
-        self.size = machine.cores()
+        self.size = 1 if getattr(_local, "alone", False) else machine.cores()
 
     def __enter__(self) -> Team:
         return self
@@ -37,6 +48,12 @@ class Team:
         The slices do not depend on the number of threads, so neither does the result.
         """
         starts = iter(range(0, length, step))
+        helpers = min(self.size - 1, (length - 1) // step, int(work / _WORTH_SHARING))
+        if helpers <= 0:
+            with np.errstate(all="ignore"):
+                for start in starts:
+                    task(slice(start, min(start + step, length)))
+            return
         lock, stopped = threading.Lock(), threading.Event()
 
         def drain() -> None:
@@ -51,7 +68,6 @@ class Team:
             finally:
                 stopped.set()  # After an error or Ctrl-C, the others take no further slice.
 
-        helpers = min(self.size - 1, (length - 1) // step, int(work / _WORTH_SHARING))
         running = [self._started().submit(drain) for _ in range(helpers)]
         drain()
         for helper in running:

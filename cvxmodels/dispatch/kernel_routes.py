@@ -33,8 +33,12 @@ def _box(model: KernelModel) -> Iterator[Route]:
     order = runs.newton_order(model)
     interior = Route("interior", "dual", runs.interior, 24.0 * order**2 + 300.0 * n)
     smo = Route("smo", "dual", runs.smo, 2e7 + 400.0 * n)
-    if not model.linear:
-        yield from (interior, smo) if n <= SMALL else (smo, interior)
+    if not model.linear and n <= SMALL:
+        # It ends with the interior-point method if it fails, so that one need not follow.
+        yield from (Route("active-set", "dual", runs.active, interior.memory), smo)
+        yield interior._replace(on_request="active-set falls back on it")
+    elif not model.linear:
+        yield from (smo, interior)
     else:
         coordinate = Route("coordinate", "dual", runs.coordinate, 12.0 * _entries(model))
         if order <= SMALL or (order <= NARROW and n > 2 * d):
@@ -52,7 +56,7 @@ def _least_squares(model: LeastSquaresSVM) -> Iterator[Route]:
     order = runs.newton_order(model)
     cholesky = Route("cholesky", "dual", runs.cholesky, 24.0 * order**2)
     cg = Route("cg", "dual", runs.cg, 8.0 * model.n * (runs.preconditioner_rank(model) + 600))
-    yield from (cholesky, cg) if order <= 2000 else (cg, cholesky)
+    yield from (cholesky, cg) if order <= 5000 else (cg, cholesky)
 
 
 def _joint(model: MulticlassSVM) -> Iterator[Route]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from functools import cached_property, wraps
 from typing import Any
 
@@ -17,6 +18,7 @@ from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array, Matrix
 from cvxmodels.data.gram import Gram
 from cvxmodels.engines.kernel import least_squares
+from cvxmodels.engines.kernel.active_set import active_set
 from cvxmodels.engines.kernel.interior import interior_point
 from cvxmodels.engines.kernel.joint import JointFeatureSystem, JointKernelSystem
 from cvxmodels.engines.kernel.problem import BoxQP, Iterate
@@ -116,9 +118,13 @@ def _route(engine: Callable[[Data, Job], Iterator[Iterate]]) -> Callable[..., It
         if isinstance(model, SVR) and np.ptp(model.y[data.kept]) <= 2 * model.epsilon:
             yield Candidate({}, {})
         points = engine(data, job)
+        large = engine.__name__ in ("cholesky", "cg") and model.n > 1500
         while True:
             # NumPy and SciPy each have a pool of BLAS threads, and they stall one another.
-            with np.errstate(all="ignore"), machine.single_blas_thread():
+            with (
+                np.errstate(all="ignore"),
+                nullcontext() if large else machine.single_blas_thread(),
+            ):
                 point = next(points, None)
             if point is None:
                 return
@@ -141,7 +147,7 @@ def preconditioner_rank(model: Any) -> int:
     return (
         0
         if model.linear and sp.issparse(model.X)
-        else int(min(model.n, 2000, 1e8 / model.n, 100 + model.n / 10))
+        else int(min(model.n, 2000, 1e8 / model.n, 15 * math.sqrt(model.n)))
     )
 
 
@@ -150,7 +156,18 @@ def _by_features(model: Any) -> bool:
 
 
 @_route
+def active(data: Data, job: Job) -> Iterator[Iterate]:
+    if (beta := active_set(data.qp, data.matrix(), job.tol)) is not None:
+        yield Iterate(beta)
+    yield from _interior(data, job)
+
+
+@_route
 def interior(data: Data, job: Job) -> Iterator[Iterate]:
+    return _interior(data, job)
+
+
+def _interior(data: Data, job: Job) -> Iterator[Iterate]:
     qp = data.qp
     # With a huge C, rounding must not push a residual out of the tube: aim a little inside it.
     for epsilon in dict.fromkeys([qp.epsilon, qp.epsilon * (1 - job.tol / 30)]):
@@ -166,7 +183,9 @@ def interior(data: Data, job: Job) -> Iterator[Iterate]:
 def smo(data: Data, job: Job) -> Iterator[Iterate]:
     from cvxmodels.engines.kernel.smo import smo
 
-    memory = min(CACHE_BYTES, machine.memory_limit() / 2)
+    memory = min(CACHE_BYTES, 40.0 * data.model.n**2)
+    if memory > 2e8:
+        memory = min(memory, machine.memory_limit() / 2)
     return smo(data.qp, data.gram, data.rows, data.qp.feasible(data.guess(job)), memory, job)
 
 
@@ -201,7 +220,11 @@ def cholesky(data: Data, job: Job) -> Iterator[Iterate]:
 def cg(data: Data, job: Job) -> Iterator[Iterate]:
     rank, target = preconditioner_rank(data.model), data.model.signs[data.kept]
     factor = least_squares.low_rank_factor(data.gram, data.rows, data.costs, rank, job)
-    return least_squares.conjugate_gradients(data.product, factor, target, data.costs, job)
+    # If Cholesky can follow, stop once that would have been cheaper.
+    order = newton_order(data.model)
+    last = job.solver or data.model.linear or machine.memory_refusal(24.0 * order**2)
+    limit = math.inf if last else order / 100
+    return least_squares.conjugate_gradients(data.product, factor, target, data.costs, limit, job)
 
 
 @_route

@@ -28,7 +28,7 @@ def coordinate_descent(
     """Ever better points. X is CSR, and `norms` are its rows' squared norms."""
     rng, csr, lengths = np.random.default_rng(job.seed), arrays_of(X), np.diff(X.indptr)
     table = np.column_stack([start, qp.target, qp.lower, qp.upper, norms, np.zeros(qp.n)])
-    rho = 1 / qp.ridge if qp.ridge else RHO * (norms.mean() or 1.0)
+    rho = 1 / qp.ridge if qp.ridge else 0.01 * (norms.mean() or 1.0)
     w = X.T @ start if start.any() else np.zeros(X.shape[1])
     state = survey(qp, start, X @ w - qp.target) if start.any() else None
     bias, goal = -state.level if state else 0.0, 0.7 * job.tol
@@ -44,7 +44,7 @@ def coordinate_descent(
             enough = worst / 10 if math.isinf(enough) else enough
             if worst <= enough or work > patience or job.expired():
                 break
-            active = active[table[active, 5] > -SH * worst]
+            active = active[table[active, 5] > -worst]
         beta, gradient = table[:, 0].copy(), X @ w - qp.target
         state, value = survey(qp, beta, gradient), qp.value(beta, gradient)
         gap = state.gap + (0.0 if qp.ridge else abs(beta.sum() - qp.total) * abs(qp.target).max())
@@ -54,10 +54,7 @@ def coordinate_descent(
             goal /= 5
         if gap < best / 2:
             best, work = gap, 0.0
-        enough = worst * min(0.5, max(JUMP, 0.7 * goal * abs(value) / (gap or math.inf)))
+        enough = worst * min(0.5, max(1e-3, 0.7 * goal * abs(value) / (gap or math.inf)))
         active = state.near(max(state.violation, abs(bias + state.level)))
         active = active if omega == 1 else rng.permutation(active)
     yield Iterate(qp.feasible(table[:, 0]), w)
-
-
-RHO, SH, JUMP = 0.05, 0.5, 1e-3

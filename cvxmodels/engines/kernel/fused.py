@@ -26,6 +26,8 @@ _MOST_TERMS = 100
 _MOST_FEATURES = 2000
 # Float32 sums are moved into float64 after this many terms.
 _RUN = 128
+# RBF's distances come from norms, unless the rows are so far apart that float32 would lose them.
+_NORMS, _DIFFERENCES = 0, -1
 
 
 @dataclass(frozen=True)
@@ -34,11 +36,11 @@ class FusedColumns:
 
     z: tuple[Array, Array, Array, Array]  # CSR pointers, panel positions and values; the offsets
     features: int
-    degree: int  # 0 for RBF
+    degree: int  # or _NORMS or _DIFFERENCES for RBF
     scale: float
     index: Array
     team: Team
-    noise = 3e-7
+    rough = True
 
     @cached_property
     def panels(self) -> Array:
@@ -83,7 +85,7 @@ def fused_columns(kernel: Kernel, X: Matrix, scale: float, team: Team) -> FusedC
         return None
     centre = np.zeros(features)
     if isinstance(kernel, RBF):
-        degree, factor = 0, math.sqrt(2 * kernel.gamma / math.log(2))
+        degree, factor = _NORMS, math.sqrt(2 * kernel.gamma / math.log(2))
         if not sp.issparse(X):
             # A median is the value that most rows share, if there is one: it makes zeros.
             sample = np.sort(X[:: 1 + n // 128], axis=0)
@@ -95,13 +97,18 @@ def fused_columns(kernel: Kernel, X: Matrix, scale: float, team: Team) -> FusedC
     if sp.issparse(X):
         pointers, places, values = X.indptr, X.indices * WIDTH, X.data * factor
         norms = np.bincount(np.repeat(np.arange(n), np.diff(pointers)), values**2, n)
-    else:
-        if np.count_nonzero(X[:: 1 + n // 128] != centre, axis=1).mean() > _MOST_TERMS:
-            return None
+    elif np.count_nonzero(X[:: 1 + n // 128] != centre, axis=1).mean() <= _MOST_TERMS:
         pointers, places, values, norms = _compress(X, centre, factor)
-    if len(values) > _MOST_TERMS * n or not (norms.mean() < 300 and norms.max() < 1e5):
+    else:
+        return None
+    if len(values) > _MOST_TERMS * n or not norms.max() < 1e30:
         return None
     offsets = np.full(n, form.coef0 / unit / 2) if degree else -norms / 2
+    if degree == _NORMS and (norms.mean() > 100 or norms.max() > 3e4):
+        if features > _MOST_TERMS:
+            return None
+        degree, values = _DIFFERENCES, ((X - centre) * (factor / math.sqrt(2))).ravel()
+        pointers, places = np.arange(n + 1) * features, np.tile(np.arange(features) * WIDTH, n)
     z = (
         pointers.astype(np.uint32, copy=False),
         places.astype(np.uint32, copy=False),
@@ -149,10 +156,17 @@ def _pack(
 def _entries(
     panel: Array, pointers: Array, places: Array, values: Array, offsets: Array, degree: int, j: int
 ) -> Any:
-    inner = fma(spread(1.0), load(panel, len(panel) - WIDTH), spread(offsets[j]))
-    for t in range(pointers[j], pointers[j + 1]):
-        inner = fma(spread(values[t]), load(panel, places[t]), inner)
-    power = exp2(inner) if degree == 0 else inner
+    if degree == _DIFFERENCES:
+        inner = spread(0.0)
+        for t in range(pointers[j], pointers[j + 1]):
+            step = fma(spread(-1.0), load(panel, places[t]), spread(values[t]))
+            inner = fma(step, step, inner)
+        inner = fma(spread(-1.0), inner, spread(0.0))
+    else:
+        inner = fma(spread(1.0), load(panel, len(panel) - WIDTH), spread(offsets[j]))
+        for t in range(pointers[j], pointers[j + 1]):
+            inner = fma(spread(values[t]), load(panel, places[t]), inner)
+    power = inner if degree > 0 else exp2(inner)
     for _ in range(1, degree):
         power = fma(power, inner, spread(0.0))
     return power

@@ -30,18 +30,25 @@ def direct(form: KernelForm | FeatureForm, target: Array, costs: Array) -> Itera
 
 
 def conjugate_gradients(
-    product: Callable[[Array], Array], factor: Array, target: Array, costs: Array, job: Job
+    product: Callable[[Array], Array],
+    factor: Array,
+    target: Array,
+    costs: Array,
+    limit: float,
+    job: Job,
 ) -> Iterator[Iterate]:
-    """Ever better points, given β ↦ Kβ and a `factor` with K ≈ factor factorᵀ.
+    """Ever better points from at most `limit` steps, given β ↦ Kβ and K ≈ factor factorᵀ.
 
     The preconditioner is the same system with that approximation, so every step keeps Σβ = 0.
     """
+    if job.expired():
+        return
     form = FeatureForm(factor)
     form.factor(costs)
     beta, residual, zero = np.zeros(len(target)), target.copy(), np.zeros(form.unknowns)
     direction, before = np.zeros(len(target)), math.inf
     goal, best, waited = 0.3 * job.tol, math.inf, 0
-    while waited < 200 and goal > 1e-6 * job.tol and not job.expired():
+    while limit > 0 and waited < 200 and goal > 1e-6 * job.tol and not job.expired():
         residual -= costs @ residual / costs.sum()  # The bias takes up any constant.
         value, gap = beta @ (target + residual) / 2, costs @ residual**2 / 2
         job.report(value, value + gap)
@@ -51,6 +58,7 @@ def conjugate_gradients(
             residual = target - product(beta) - beta / costs
             continue
         best, waited = (gap, 0) if gap < best / 2 else (best, waited + 1)
+        limit -= 1
         step = form.solve(residual, zero)[0]
         step -= step.mean()
         if not (energy := step @ residual) > 0:
@@ -70,7 +78,7 @@ def low_rank_factor(gram: Gram, rows: Array, costs: Array, rank: int, job: Job) 
     """
     rng, left = np.random.default_rng(job.seed), gram.diagonal[rows].copy()
     transposed, done, floor = np.empty((rank, len(rows))), 0, 1e-12 * left.max()
-    while done < rank and costs @ left > 100 and left.max() > floor and not job.expired():
+    while done < rank and costs @ left > 2000 and left.max() > floor and not job.expired():
         chances = costs * left / (costs @ left)
         picks = np.unique(rng.choice(len(rows), min(_PIVOTS, rank - done), p=chances))
         known = transposed[:done]

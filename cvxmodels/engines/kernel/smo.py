@@ -29,6 +29,9 @@ from cvxmodels.engines.kernel.systems import KernelForm, box_system
 
 P = {
     "q": 1024,
+    "qmin": 256,
+    "qn": 6,
+    "qf": 3,
     "red": 0.2,
     "margin": 0.5,
     "share": 0.6,
@@ -36,17 +39,19 @@ P = {
     "keep": 0.5,
     "lim": 100,
     "buy": 1,
-    "mult": 2.5,
+    "again": 0.7,
+    "mult": 2,
 }
 S = {}
+_PATIENCE = 16
 
 
 class Columns(Protocol):
     """The kernel on some rows of the data."""
 
     @property
-    def noise(self) -> float:
-        """The typical error of an entry, relative to the largest."""
+    def rough(self) -> bool:
+        """Whether the entries are float32."""
 
     def restricted(self, keep: Array) -> Columns:
         """The same on fewer rows."""
@@ -92,6 +97,11 @@ def smo(
         yield from _Search(qp, gram, rows, start, memory, job, team).run()
 
 
+def _price(order: int) -> float:
+    """The work of an interior-point solve, in nominal nanoseconds."""
+    return 20 * (2e5 + 3 * order**2 + 0.005 * order**3)
+
+
 class _Search:
     def __init__(
         self, qp: BoxQP, gram: Gram, rows: Array, start: Array, memory: float, job: Job, team: Team
@@ -101,65 +111,75 @@ class _Search:
         self.scale = float(gram.diagonal[rows].max()) or 1.0
         # The newest point, its objective, and the point at which the gradient was last exact.
         self.beta, self.value, self.anchor = start.copy(), 0.0, np.zeros(qp.n)
-        self.steps = self.idle = 0
+        self.noise = 3e-7  # of the gradient, for each unit that β moves
+        self.rent = 0.0  # SMO's work since the last interior-point round, in nominal nanoseconds
+        self.patience = _PATIENCE  # rounds left before the gradient is checked
 
     def run(self) -> Iterator[Iterate]:
         qp, everything = self.qp, np.arange(self.qp.n)
         whole = _Part(qp, self._rough_columns(), everything, np.zeros(qp.n), -qp.target)
         whole.move(everything, self.beta)
         best, failures, offers = math.inf, 0, 0
-        while failures < 4 and offers < 6:
-            self.value, self.idle = qp.value(whole.beta, whole.gradient), 0
+        while failures < 4 and offers < 5:
+            self.value, self.patience = qp.value(whole.beta, whole.gradient), _PATIENCE
             yield from self._descend(whole, 0.0)
             if self.job.expired():
                 break
-            state, drift = whole.survey(), self._drift(whole)
-            if drift > 0.1 * state.violation:
-                self._refresh(whole, state.near(2 * state.violation + 30 * drift))
+            self._correct(whole)
             S["outer"] = S.get("outer", 0) + 1
-            if (gap := self._relative_gap(whole)) <= self.goal:
+            if (gap := self._relative_gap(whole)) <= 1.5 * self.goal:
                 yield Iterate(self.beta.copy())
                 self._refresh(whole, everything)
                 if (gap := self._relative_gap(whole)) <= 2 * self.goal:
                     self.goal = min(gap, self.goal) / 10
                 best, offers = math.inf, offers + 1
             best, failures = (gap, 0) if gap < best / 2 else (best, failures + 1)
-            if failures == 2 and whole.columns.noise > 1e-10:
+            if failures == 2 and whole.columns.rough:
                 whole, failures = whole._replace(columns=self._cached(np.float64)), 0
+                self.noise = 1e-15
+                S["dbl"] = 1
                 self._refresh(whole, everything)
         yield Iterate(self.beta)
 
     def _descend(self, part: _Part, enough: float) -> Iterator[Iterate]:
         """Improve `part` until its violation is `enough`, or the goal or the drift is reached."""
         qp, chosen = part.qp, np.empty(0, np.intp)
-        while self.idle < 20 and not self.job.expired():
+        while self.patience and not self.job.expired():
             state = part.survey()
-            floor, wanted = max(enough, 0.3 * self._drift(part)), self.goal * abs(self.value)
+            floor, wanted = max(enough, 0.3 * self._drift()), self.goal * abs(self.value)
             if qp.n == self.qp.n:
                 qp.report(self.job, self.value, state.gap)
             if not (state.violation > floor and state.gap > wanted):
                 return
+            width = (
+                int(min(P["q"], max(P["qmin"], qp.n / P["qn"], P["qf"] * state.free)))
+                // WIDTH
+                * WIDTH
+            )
             near = state.near(P["margin"] * state.violation)
-            if qp.n >= P["q"] and len(near) <= P["share"] * qp.n:
+            if qp.n >= width and len(near) <= P["share"] * qp.n:
                 inner = part.restricted(near)
                 yield from self._descend(inner, max(enough, state.violation / P["back"]))
                 if self.job.expired() or part.move(near, inner.beta):
                     chosen = chosen[:0]
                     continue
             size = min(qp.n, max(500, int(P["mult"] * state.free)))
-            if (
-                self.steps > P["buy"] * size**2 * (0.15 + size / 4000)
-                and 40 * size**2 < self.memory
-            ):
+            if size <= self._most_dense() and self.rent > P["buy"] * _price(size):
                 chosen = state.working_set(np.flatnonzero(qp.free(part.beta)), size)
                 values = yield from self._interior_round(part, chosen)
+                self._accept(part, chosen, values, state.level)
+                # What needed one such round is likely to need another.
+                self.rent = P["again"] * P["buy"] * _price(size)
+                self.patience = 0 if part.columns.rough else self.patience // 2
             else:
-                kept = chosen[qp.free(part.beta)[chosen]][: int(P["q"] * P["keep"])]
-                chosen = state.working_set(kept, P["q"] - 1)
+                kept = chosen[qp.free(part.beta)[chosen]][: int(width * P["keep"])]
+                chosen = state.working_set(kept, width - 1)
                 share = P["red"] if len(chosen) < qp.n else 1e-3
                 goal = max(0.9 * floor, state.violation_for(wanted / 2), share * state.violation)
-                values = self._smo_round(part, chosen, state, goal)
-            self._accept(part, chosen, values, state.level)
+                self._accept(part, chosen, self._smo_round(part, chosen, state, goal), state.level)
+
+    def _most_dense(self) -> float:
+        return min(4000, math.sqrt(self.memory / 40))
 
     def _smo_round(self, part: _Part, chosen: Array, state: Survey, goal: float) -> Array:
         qp, m = part.qp, len(chosen)
@@ -176,13 +196,13 @@ class _Search:
             box[:, m] = state.level * qp.ridge, -np.inf, np.inf
         box /= unit
         steps = pair_steps(K, gradient, *box, qp.epsilon / slope, goal / slope, P["lim"] * size)
-        self.steps += steps + size
+        self.rent += steps * (60 + 0.2 * size) + 0.4 * size**2 + 1e5
         S["steps"] = S.get("steps", 0) + steps
         S["rounds"] = S.get("rounds", 0) + 1
         return box[0, :m] * unit
 
     def _interior_round(self, part: _Part, chosen: Array) -> Generator[Iterate, None, Array]:
-        self.steps, places = 0, part.places[chosen]
+        places = part.places[chosen]
         S["ipm"] = S.get("ipm", 0) + 1
         S["m"] = len(chosen)
         held = self.beta.copy()
@@ -193,7 +213,7 @@ class _Search:
             qp, KernelForm(K, qp.total, qp.ridge), 0.0 if qp.hard else abs(self.value)
         )
         old = part.beta[chosen]
-        for point in interior_point(system, 100 * self.goal, self.job):
+        for point in interior_point(system, self.goal, self.job):
             if not point.ray:
                 new = qp.feasible(point.beta)
                 better = qp.value(new, K @ new - qp.target) < qp.value(old, K @ old - qp.target)
@@ -212,7 +232,7 @@ class _Search:
         if qp.ridge:
             gain += change.sum() ** 2 / (2 * qp.ridge)
         self.value += gain
-        self.idle = 0 if gain < -1e-22 * abs(self.value) else self.idle + 1
+        self.patience -= not gain < -1e-22 * abs(self.value)
 
     def _rough_columns(self) -> Columns:
         if fused := fused_columns(self.gram.kernel, self.gram.X, self.scale, self.team):
@@ -225,11 +245,24 @@ class _Search:
     def _relative_gap(self, whole: _Part) -> float:
         return whole.survey().gap / (abs(self.qp.value(whole.beta, whole.gradient)) or 1e-300)
 
-    def _drift(self, part: _Part) -> float:
+    def _drift(self) -> float:
         """The likely error of the gradient."""
         change = self.beta - self.anchor
-        rough = part.columns.noise * math.sqrt(change @ change)
-        return self.scale * (rough + 1e-15 * math.sqrt(self.beta @ self.beta))
+        moved, size = math.sqrt(change @ change), math.sqrt(self.beta @ self.beta)
+        return self.scale * (self.noise * moved + 1e-15 * size)
+
+    def _correct(self, whole: _Part) -> None:
+        """Measure the drift on a sample of rows, and if it matters, remove it near the margin."""
+        state, moved = whole.survey(), np.linalg.norm(self.beta - self.anchor)
+        if not (moved and self._drift() > 0.01 * state.violation):
+            return
+        near = state.near(state.violation)
+        sample = near[:: 1 + len(near) // 64]
+        exact = self._exact(sample, self.beta) - self.qp.target[sample]
+        error = np.abs(exact - whole.gradient[sample]).max(initial=0)
+        self.noise = min(error / (self.scale * moved), 1e-4 if whole.columns.rough else 1e-15)
+        if error > 0.1 * state.violation:
+            self._refresh(whole, state.near(2 * state.violation + 30 * error))
 
     def _refresh(self, whole: _Part, places: Array) -> None:
         whole.gradient[places] = self._exact(places, self.beta) - self.qp.target[places]

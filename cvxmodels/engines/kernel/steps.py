@@ -126,12 +126,3 @@ def pair_steps(
             gradient[t] += length * (row[t] - other[t])
             best = max(best, _key(-gradient[t] - rise[t], t))
     return limit
-
-
-@compiled(fastmath=True)
-def add_rows(rows: Array, slots: Array, weights: Array, start: int, out: Array) -> None:
-    """out += weights @ rows[slots, start : start + len(out)]."""
-    for k in range(len(slots)):
-        row, weight = rows[slots[k], start : start + len(out)], weights[k]
-        for t in range(len(out)):
-            out[t] += weight * row[t]

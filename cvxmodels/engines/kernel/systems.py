@@ -16,13 +16,15 @@ class Cholesky:
 
     def __init__(self, matrix: Array, shift: Array | float, room: Array | None = None) -> None:
         room = np.empty_like(matrix, order="C") if room is None else room
-        diagonal = matrix.diagonal() + shift
-        for jitter in (0.0, *(EPS * 30.0**k for k in range(1, 11))):
+        diagonal, jitter = matrix.diagonal() + shift, EPS
+        while jitter < 1:
             room[:] = matrix
-            room.ravel()[:: len(room) + 1] = diagonal + jitter * (diagonal + EPS * diagonal.max())
+            room.ravel()[:: len(room) + 1] = diagonal
             self.factor, failed = lapack.dpotrf(room.T, lower=1, clean=0, overwrite_a=1)
             if not failed:
                 return
+            jitter *= 30
+            diagonal += jitter * (diagonal + EPS * diagonal.max())
         raise np.linalg.LinAlgError("the Newton equations are not positive definite")
 
     def solve(self, right: Array) -> Array:

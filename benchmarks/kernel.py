@@ -1,0 +1,88 @@
+"""RBF machines, certified to 1e-6, beside LIBSVM and oneDAL at their looser default tolerance."""
+
+import tracemalloc
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn import datasets, svm
+
+import cvxmodels as cm
+from benchmarks import learning_data as data
+from benchmarks.harness import Row, best_of, wanted
+from cvxmodels.kernels import RBF
+
+# For each table, C and γ; for the ball, the share ν of rows outside and γ.
+CLASSES = {
+    "spambase": (10, 1 / 57),
+    "phoneme": (10, 1),
+    "magic04": (10, 0.1),
+    "letter": (10, 0.25),
+    "w7a": (10, 0.05),
+    "a9a": (1, 0.05),
+}
+NUMBERS = {"abalone": (10, 0.1), "cpusmall": (10, 1 / 12), "california_housing": (1, 1 / 8)}
+BALLS = {
+    "spambase": (0.1, 1 / 57),
+    "phoneme": (0.1, 1),
+    "magic04": (0.1, 0.1),
+    "letter": (0.05, 0.1),
+}
+
+
+def rows() -> Iterator[Row]:
+    for name, (C, gamma) in CLASSES.items():
+        if wanted("SVM", name):
+            X, y = data.classes(name)
+            model = partial(cm.SVM, X, y, C, RBF(gamma))
+            yield _row("SVM", name, model, _peers("SVC", X, y, C=C, gamma=gamma))
+    for name, (C, gamma) in NUMBERS.items():
+        if wanted("SVR", name):
+            X, y = data.numbers(name)
+            model = partial(cm.SVR, X, y, C, 0.1, RBF(gamma))
+            yield _row("SVR", name, model, _peers("SVR", X, y, C=C, gamma=gamma))
+    for name, (nu, gamma) in BALLS.items():
+        if wanted("ball", name):
+            X = data.table(name)[0]
+            model = partial(cm.EnclosingBall, X, 1 / (nu * len(X)), RBF(gamma))
+            yield _row("ball", name, model, _peers("OneClassSVM", X, None, nu=nu, gamma=gamma))
+    if wanted("small", "200 rows"):
+        X, y = datasets.make_classification(200, random_state=0)
+        ours = best_of(lambda: cm.solve(cm.SVM(X, y, 1, RBF(0.05))), 50)[0]
+        peer = best_of(lambda: svm.SVC(gamma=0.05).fit(X, y), 50)[0]
+        yield Row("small", "200 rows", ours, {"LIBSVM": peer}, 0.5)
+    if wanted("least squares", "magic04"):
+        model = partial(cm.LeastSquaresSVM, *data.classes("magic04"), 10, RBF(0.1))
+        yield _row("least squares", "magic04", model, {})
+    if wanted("scale", "100,000 rows"):
+        X, y = datasets.make_classification(100_000, n_informative=10, random_state=0)
+        model = partial(cm.SVM, data.standardized(X), y, 1, RBF(0.05))
+        yield _row("scale", "100,000 rows", model, {})
+
+
+def peak_memory(call: Callable[[], Any]) -> float:
+    """The most bytes that a call holds at once."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+
+
+def _row(group: str, name: str, model: Callable[[], Any], peers: dict[str, float]) -> Row:
+    peak = peak_memory(lambda: cm.solve(model()))  # This call also loads the compiled code.
+    seconds, fit = best_of(lambda: cm.solve(model()))
+    note = f"gap {fit.gap:.0e}, {len(fit.support):,} support vectors, {peak / 1e6:,.0f} MB"
+    return Row(group, name, seconds, peers, 2 if peers else None, note)
+
+
+def _peers(name: str, X: np.ndarray, y: np.ndarray | None, **settings: float) -> dict[str, float]:
+    from sklearnex import svm as onedal
+
+    return {
+        peer: best_of(partial(getattr(library, name)(cache_size=4000, **settings).fit, X, y))[0]
+        for peer, library in (("LIBSVM", svm), ("oneDAL", onedal))
+        if hasattr(library, name)
+    }
