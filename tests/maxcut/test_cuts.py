@@ -15,9 +15,10 @@ from cvxmodels.hard.maxcut.lattice import Lattice
 
 @pytest.fixture
 def deep_trees(monkeypatch):
-    """Enumeration stops at 4 nodes, so that graphs small enough to check are really searched."""
+    """Enumeration stops at 5 nodes, so that graphs small enough to check are really searched."""
     for module in subproblem, branch_and_bound:
         monkeypatch.setattr(module, "ENUMERATED_NODES", 4)
+        monkeypatch.setattr(module, "ENUMERABLE_NODES", 5)
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -40,6 +41,19 @@ def test_enumeration_and_contraction(seed, awkward_graph, best_cut):
     halves = [whole.tied(2, 5, sign).tied(0, 3, other) for sign in (1, -1) for other in (1, -1)]
     assert whole.bound(None) == pytest.approx(float(best_cut(W)), rel=1e-9, abs=0)
     assert Fraction(max(half.bound(None) for half in halves)) >= best_cut(W)
+
+
+def test_enumeration_in_blocks(best_cut):
+    W = np.random.default_rng(0).normal(size=(18, 18))
+    graph = cm.MaxCut(W + W.T).graph
+    value, x = subproblem.Subproblem.whole(18, graph.edges).enumerated
+    assert value == pytest.approx(graph.cut(x)) == float(best_cut(W + W.T))
+
+
+def test_small_graphs_close_by_default_even_where_relaxations_are_blind():
+    W = np.triu(1 + 1e-3 * np.random.default_rng(0).random((27, 27)), 1)
+    found = cm.solve(cm.MaxCut(W + W.T))
+    assert found.status == "optimal" and abs(found.partition.sum()) == 1
 
 
 def test_a_damaged_tree_never_proves_too_much(best_cut, deep_trees):

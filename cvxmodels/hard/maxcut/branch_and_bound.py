@@ -16,7 +16,12 @@ from cvxmodels.engines.maxcut.cutting_planes import CuttingPlanes
 from cvxmodels.engines.maxcut.interior import interior_point
 from cvxmodels.engines.maxcut.tabu import tabu_search
 from cvxmodels.hard.maxcut.lattice import Lattice
-from cvxmodels.hard.maxcut.subproblem import ENUMERATED_NODES, Multipliers, Subproblem
+from cvxmodels.hard.maxcut.subproblem import (
+    ENUMERABLE_NODES,
+    ENUMERATED_NODES,
+    Multipliers,
+    Subproblem,
+)
 from cvxmodels.hard.maxcut.tree import Node
 from cvxmodels.models.maxcut.rounding import hyperplane_cuts
 
@@ -83,23 +88,23 @@ class Search:
 
     def _visit(self, problem: Subproblem, triangles: Array, gamma: Array, above: float) -> Node:
         self.nodes += 1
-        node, began = Node(), time.perf_counter()
-        if problem.size <= ENUMERATED_NODES:
-            self._offer(problem.lift(problem.enumerate()[1]))
-            node.bound = problem.bound(None)
-            self.replay_seconds += time.perf_counter() - began
-            return node
-        sizes = np.abs(np.triu(problem.weights))
-        node.pair = _argmax(sizes)
-        # An outsized weight would drown the rest in rounding, so it is settled first.
-        outsized = sizes.any() and sizes.max() > _OUTSIZED * problem.size * np.median(
-            sizes[sizes > 0]
-        )
-        if not (outsized or self.stop() or problem.bound(None) <= self.target):
-            node.multipliers, X = self._relax(problem, triangles, gamma)
-            node.pair = _least_decided(X)
+        node = Node()
+        if problem.size > ENUMERATED_NODES:
+            sizes = np.abs(np.triu(problem.weights))
+            node.pair = _argmax(sizes)
+            # An outsized weight would drown the rest in rounding, so it is settled first.
+            typical = np.median(sizes[sizes > 0]) if sizes.any() else 0.0
+            outsized = sizes.max() > _OUTSIZED * problem.size * typical
+            if not (outsized or self.stop() or problem.positive_bound <= self.target):
+                node.multipliers, X = self._relax(problem, triangles, gamma)
+                node.pair = _least_decided(X)
         began = time.perf_counter()
         node.bound = problem.bound(node.multipliers)
+        if problem.size <= ENUMERABLE_NODES and (not node.multipliers or node.bound > self.target):
+            node.multipliers, node.bound = None, problem.bound(None)
+            self._offer(problem.lift(problem.enumerated[1]))
+            self.replay_seconds += time.perf_counter() - began
+            return node
         self.replay_seconds += 2 * (time.perf_counter() - began)
         if (bound := min(node.bound, above)) > self.target:
             # A copy, so that the queue does not keep every contracted matrix.

@@ -13,7 +13,8 @@ from cvxmodels.data.graph import directed_sum
 from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.models.maxcut.dual_bound import triangle_bound
 
-ENUMERATED_NODES = 20
+ENUMERATED_NODES = 20  # up to here, enumeration is quicker than a relaxation
+ENUMERABLE_NODES = 25  # and up to here, than the branching that a relaxation leaves to do
 SEARCHED_NODES = 250
 
 
@@ -88,14 +89,22 @@ class Subproblem:
 
     def bound(self, multipliers: Multipliers | None) -> float:
         """A proved bound on these cuts: by the multipliers, or else by enumeration if that fits."""
-        part = np.maximum(self.weights, 0).sum() / 2
         if multipliers is not None:
-            part = min(part, triangle_bound(self.cost(), *multipliers).upper * self.unit)
-        elif self.size <= ENUMERATED_NODES:
-            part = self.enumerate()[0]
-        return float(self.offset + part + rounding_margin(0, part))
+            part = triangle_bound(self.cost(), *multipliers).upper * self.unit
+            return min(self._with_offset(part), self.positive_bound)
+        if self.size <= ENUMERABLE_NODES:
+            return self._with_offset(self.enumerated[0])
+        return self.positive_bound
 
-    def enumerate(self) -> tuple[float, Array]:
+    @property
+    def positive_bound(self) -> float:
+        return self._with_offset(np.maximum(self.weights, 0).sum() / 2)
+
+    def _with_offset(self, part: float) -> float:
+        return float(self.offset + part + rounding_margin(0, abs(part)))
+
+    @cached_property
+    def enumerated(self) -> tuple[float, Array]:
         """The heaviest cut of `weights` and its y: one product of the cuts of two halves.
 
         Only the edges of a cut enter its sum, so a huge weight costs no other cut its accuracy.
@@ -105,9 +114,13 @@ class Subproblem:
         within_a = np.einsum("ij,ij->i", A @ W[:half, :half], 1 - A)
         within_b = np.einsum("ij,ij->i", B @ W[half:, half:], 1 - B)
         left = np.c_[A @ W[:half, half:], (1 - A) @ W[:half, half:], within_a, np.ones(len(A))]
-        cuts = left @ np.c_[1 - B, B, np.ones(len(B)), within_b].T
-        a, b = np.unravel_index(cuts.argmax(), cuts.shape)
-        return float(cuts[a, b]), 1 - 2 * np.r_[A[a], B[b]]
+        right, best = np.c_[1 - B, B, np.ones(len(B)), within_b].T, (-np.inf, 0, 0)
+        rows = max(1, 65_536 // len(B))
+        for first in range(0, len(A), rows):
+            cuts = left[first : first + rows] @ right
+            a, b = divmod(int(cuts.argmax()), len(B))
+            best = max(best, (float(cuts[a, b]), first + a, b))
+        return best[0], 1 - 2 * np.r_[A[best[1]], B[best[2]]]
 
 
 @cache
