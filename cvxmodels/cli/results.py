@@ -35,7 +35,7 @@ def findings(solution: Solution, clusters: bool) -> dict[str, Any]:
         return facts
     if hasattr(type(solution), "margins"):
         facts["training_errors"] = int((found.margins <= 0).sum())
-    if clusters:
+    if clusters and solution.status == "optimal":  # Any other ball has other contours.
         facts["clusters"] = found.clusters()
     return facts
 

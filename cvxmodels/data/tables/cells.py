@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxmodels.data.arrays import Array
 
-_NUMERIC = re.compile(r"[-+−]?[.,]?\d[\d.,'’\xa0\u202f ]*([eE][-+−]?\d+)?")
+_NUMERIC = re.compile(r"[-+−]?[.,]?\d[\d.,'’\xa0\u202f ]*(e[-+−]?\d+)?|true|false", re.I)
 _MISSING = re.compile(r"|\?|#?n/?a|nan|null|<na>|#[a-z/0]+[!?]", re.I)  # the last is #DIV/0!
 _TRUTH = {"true": "1", "false": "0"}
 
@@ -49,7 +49,7 @@ def numbers(cells: Sequence[str], decimal: str | None, usual: str | None) -> Arr
     except ValueError:
         values = np.array([_float(_TRUTH.get(part.strip().lower(), part)) for part in parts])
     if not (finite := np.isfinite(values)).all():
-        raise BadCell(k := int(finite.argmin()), _complaint(cells[k].strip(), mark))
+        raise BadCell(k := int(finite.argmin()), complaint(cells[k].strip(), mark))
     return values
 
 
@@ -74,7 +74,7 @@ def whole_if_possible(values: Array) -> Array:
 
 def _mark(text: str, usual: str | None) -> str:
     present = [mark for mark in ".," if mark in text]
-    sure = [(found.start(), mark) for mark in present if (found := decisive(text, mark))]
+    sure = [(found.start(), mark) for mark in present if (found := _decisive(text, mark))]
     if sure:
         return min(sure)[1]
     # Only a separator of semicolons casts doubt on a point.
@@ -89,7 +89,7 @@ def _mark(text: str, usual: str | None) -> str:
     return usual or "."
 
 
-def decisive(text: str, mark: str) -> re.Match[str] | None:
+def _decisive(text: str, mark: str) -> re.Match[str] | None:
     """The first place where `mark` stands as no thousands separator could."""
     m = re.escape(mark)
     odd_count, long_head, zero_head = r"(?!\d{3}(?![\deE]))", r"(?<=\d{4}.)", r"(?<=\b0.)"
@@ -108,7 +108,7 @@ def _holds(cell: str) -> str:
     return f"holds {cell[:40]!r}" if cell else "is empty"
 
 
-def _complaint(cell: str, mark: str) -> str:
+def complaint(cell: str, mark: str) -> str:
     if is_missing(cell):
         return f"{_holds(cell)}. Fill it in, or delete the row."
     if looks_numeric(cell) and not math.isinf(_float(cell)):

@@ -40,6 +40,8 @@ class Sheet:
         self.names = names + [""] * (self.most - len(names))
         require_memory(80.0 * self.most * len(self.lines), "its table", "Use fewer rows.")
         self.body = "\n".join(self.lines)
+        only_commas = self.separator != "," and "," in self.body and "." not in self.body
+        self.mark = "," if only_commas else "."
 
     def read(
         self,
@@ -87,6 +89,7 @@ class Sheet:
                 header=None,
                 names=range(self.most),
                 dtype=dtype,
+                decimal=self.mark,
                 na_filter=False,
                 skipinitialspace=True,
                 low_memory=False,
@@ -126,10 +129,19 @@ class Sheet:
 
     def _numbers(self, frame: Any, columns: list[int], decimal: str | None) -> Array:
         usual = {";": ",", ",": "."}.get(self.separator)
-        if decimal != "," and all(dtype.kind in "biuf" for dtype in frame.dtypes[columns]):
+        # pandas' reading stands where nothing else is possible; otherwise each cell is looked at.
+        if decimal in (None, self.mark) and all(t.kind in "biuf" for t in frame.dtypes[columns]):
             values = frame[columns].to_numpy(float)
-            if np.isfinite(values).all() and (usual != "," or "." not in self.body):
+            doubtless = decimal or usual == self.mark or (self.mark == "." and not usual)
+            fraction = ((values != 0) & (np.abs(values) < 1)).any()
+            if np.isfinite(values).all() and (doubtless or fraction or self.mark not in self.body):
                 return values
+        # Plain text is found without first turning every cell of a large table into a string.
+        for k in (k for k in columns if frame[k].dtype.kind == "O"):
+            for row, cell in enumerate(map(str, frame[k].tolist())):
+                if not cells.looks_numeric(cell := cell.strip()):
+                    raise self._at(row, k, cells.complaint(cell, self.mark))
+        require_memory(250.0 * frame.size, "checking its cells", "Use fewer rows.")
         texts = self._frame(object)[columns].to_numpy().ravel().tolist()
         try:
             return cells.numbers(texts, decimal, usual).reshape(-1, len(columns))

@@ -102,7 +102,7 @@ def find_layout(lines: list[str], target: str | None, header: bool | None) -> La
         return Layout(separator, cells, names.end, 0, max(width, len(cells)))
     _require_only_titles(sample[: sample.index(first)], separator, width)
     if header is None:
-        _require_data(first, sample)
+        _require_data(first, sample, lines)
     margin = min(next(k for k, cell in enumerate(row.cells) if cell) for row in tail)
     return Layout(separator, [], first.start, margin, width)
 
@@ -166,11 +166,20 @@ def _require_only_titles(above: list[Row], separator: str, width: int) -> None:
             )
 
 
-def _require_data(first: Row, sample: list[Row]) -> None:
-    """pandas names columns 0, 1, 2 and so on, which is suspect only above other kinds of number."""
+def _require_data(first: Row, sample: list[Row], lines: list[str]) -> None:
+    """Names can be numbers too: the 0, 1, 2 of pandas, or wavelengths beside the word "class"."""
+    below = [row.cells for row in sample if row.start > first.start]
     counts = first.cells == [str(k) for k in range(len(first.cells))] and len(first.cells) > 2
-    if counts and any("." in cell or "," in cell for cell in sample[-1].cells):
+    suspect = counts and any("." in cell or "," in cell for cell in sample[-1].cells)
+    for k, cell in enumerate(first.cells):
+        if not (looks_numeric(cell) or is_missing(cell)):
+            labels = [cells[k] for cells in below if k < len(cells)]
+            if cell not in labels and len(labels) > 2 * len(set(labels)):
+                # Unlike a name, a rare label comes again further down.
+                again = re.compile(rf"(?<!\w){re.escape(cell)}(?!\w)")
+                suspect |= not any(map(again.search, lines[first.end :]))
+    if suspect:
         raise InvalidInput(
-            f"row {first.start + 1} (0, 1, 2, ...) may be data or the names of the columns. "
+            f"row {first.start + 1} may be data or the names of the columns. "
             "Give --header or --no-header."
         )
