@@ -16,7 +16,7 @@ def tabu_search(W: Array, starts: Array, steps: int, rng: np.random.Generator) -
     (count, n), fields = S.shape, S @ W
     values = -np.einsum("ij,ij->i", S, fields) / 4
     runs, free_at = np.arange(count), np.zeros(S.shape)
-    tenures = rng.integers(1, min(n, 4 + n // 6) + 1, (steps, count))
+    tenures = rng.integers(1, min(n, 4 + n // 12) + 1, (steps, count))
     best, record = S[values.argmax()].copy(), values.max()
     for step in range(steps):
         gains = S * fields

@@ -120,7 +120,7 @@ class Search:
         bounds: list[float] = []
         for count in range(_ROUNDS):
             if count == 1:
-                starts = hyperplane_cuts(engine.V, 16, self.rng)
+                starts = hyperplane_cuts(engine.V, 48, self.rng)
                 y = tabu_search(problem.weights, starts, problem.size, self.rng)
                 self._offer(problem.lift(y))
             target = (self.target - problem.offset) / problem.unit

@@ -12,7 +12,7 @@ from cvxmodels.data.arrays import Array
 from cvxmodels.data.graph import Graph
 from cvxmodels.dispatch.maxcut_routes import UNCOMPILED_NODES
 from cvxmodels.engines.maxcut.tabu import tabu_search
-from cvxmodels.models.maxcut.rounding import cut_weights, hyperplane_cuts
+from cvxmodels.models.maxcut.rounding import hyperplane_cuts
 
 _SWEEPS = 2000
 _WORK = 1.5e9  # entries that an annealing run visits by default, at most
@@ -42,14 +42,13 @@ def forest_cut(graph: Graph) -> Array:
 
 
 def rounded_cut(graph: Graph, V: Array, rng: np.random.Generator) -> Array:
-    """The best that local search makes of the best hyperplane cuts of V."""
-    sides = hyperplane_cuts(V, 64 if graph.n <= UNCOMPILED_NODES else 16, rng)
+    """The best that local search makes of hyperplane cuts of V."""
     if graph.n <= UNCOMPILED_NODES:
-        starts = sides[:, np.argsort(-cut_weights(graph, sides))[:32]]
-        return tabu_search(graph.weights.toarray(), starts, 3 * graph.n, rng).astype(np.int64)
+        starts = hyperplane_cuts(V, 128, rng)
+        return tabu_search(graph.weights.toarray(), starts, 2 * graph.n, rng).astype(np.int64)
     from cvxmodels.engines.maxcut.annealing import descend
 
-    return descend(graph.weights / graph.unit, sides).astype(np.int64)
+    return descend(graph.weights / graph.unit, hyperplane_cuts(V, 16, rng)).astype(np.int64)
 
 
 def annealed_cut(
