@@ -59,11 +59,13 @@ def _highs(eps: float) -> dict[str, Any]:
         "primal_feasibility_tolerance": eps,
         "dual_feasibility_tolerance": eps,
         "qp_iteration_limit": 50_000,  # Its active-set method can cycle.
+        "qp_regularization_value": 1e-9,  # Its default of 1e-7 shows in the gap.
     }
 
 
 def _osqp(eps: float) -> dict[str, Any]:
-    return {"eps_abs": eps, "eps_rel": eps, "max_iter": 50_000}
+    # At its default pace of changing the step, it never settles on a linear program.
+    return {"eps_abs": eps, "eps_rel": eps, "max_iter": 100_000, "adaptive_rho_interval": 2000}
 
 
 def _scs(eps: float) -> dict[str, Any]:

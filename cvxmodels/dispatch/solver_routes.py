@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from functools import cached_property, partial
 
 from cvxmodels.conic import footprint, solvers
+from cvxmodels.conic.recentre import recentred
 from cvxmodels.conic.run import run
 from cvxmodels.core.certificate import Candidate, Side
 from cvxmodels.core.job import Job
@@ -91,3 +92,5 @@ def _candidates(
         yield Candidate(*point, ray=claim in ("infeasible", "unbounded"))
         if claim == "stopped":
             return
+        if solver.name == "ecos" and claim == "converged":
+            problem = recentred(built.problem(side), variables)
