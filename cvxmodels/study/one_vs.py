@@ -184,6 +184,7 @@ def _ensemble(
     clock, workers = new_job(**options), _workers(n_jobs, data, pairs[0][0] is not None)
     earlier = {part[:2]: part.solution for part in (start.parts if start else ())}
     weights = 1.0 * (data.costs > 0) if data.hard else data.costs / data.C
+    uniform = bool((weights == 1).all())
     begun: list[object] = []
 
     def part(pair: tuple[int | None, int]) -> Part:
@@ -196,7 +197,7 @@ def _ensemble(
             rows = np.flatnonzero((data.codes == negative) | (data.codes == positive))
             X, y = data.X[rows], data.y[rows]
             X = X[:, rows] if isinstance(data.kernel, Precomputed) else X
-        binary = model(X, y, data.C, data.kernel, None if (weights == 1).all() else weights[rows])
+        binary = model(X, y, data.C, data.kernel, None if uniform else weights[rows])
         settings = options | {"time_limit": share * clock.remaining(), "start": earlier.get(pair)}
         return Part(negative, positive, rows, solve(binary, progress=False, **settings))  # type: ignore[arg-type]
 

@@ -36,6 +36,11 @@ def test_svm_optimum(hard_cases, name, arguments, optimum):
     assert fit.value == pytest.approx(optimum, rel=2e-6, abs=0)
 
 
+def test_a_conic_solver_gets_units_that_it_can_handle(hard_cases):
+    fit = cm.solve(cm.SVM(**hard_cases.svm_cancer_raw(1e6)), solver="clarabel")
+    assert fit.value == pytest.approx(1.194359e7, rel=2e-6)
+
+
 def test_a_free_bias_is_the_midpoint(hard_cases):
     assert solved(hard_cases.svm_no_free_sv()).primal["b"] == pytest.approx(-0.6, abs=1e-4)
     assert solved(hard_cases.svm_opposite_duplicates()).primal["b"] == pytest.approx(0, abs=1e-4)

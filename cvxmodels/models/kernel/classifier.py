@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -112,7 +111,7 @@ class Classifier(KernelModel):
         rows = Standardized(self)
         C, weights = rows.weights()
         # Dividing the features by s multiplies w by s, and C, α and the objective by s².
-        s = max(rows.radius, 1 / math.sqrt(C)) if self.translates else 1.0
+        s = rows.unit(C) if self.translates else 1.0
         model = type(self)(rows.features / s, self.codes[rows.rows], C * s * s, LINEAR, weights)
         return rows.scaled(model, 1 / s, 1 / (s * s))
 

@@ -19,11 +19,11 @@ class Standardized:
 
     def __init__(self, model: Any) -> None:
         self.model, self.rows = model, np.flatnonzero(model.costs)
-        features = model.features[self.rows]
-        self.centre = np.zeros(features.shape[1])
+        features = model.space.factor[self.rows]
+        self.centre = model.space.origin if model.linear else np.zeros(features.shape[1])
         if model.translates and not sp.issparse(features):
-            self.centre = features.mean(axis=0)
-            features = features - self.centre
+            mean = features.mean(axis=0)
+            features, self.centre = features - mean, self.centre + mean
         self.features: Matrix = features
         self.radius = math.sqrt(squared_norms(features).mean()) or 1.0
 
@@ -32,6 +32,15 @@ class Standardized:
         costs = self.model.costs[self.rows]
         typical = float(np.median(costs))
         return typical, None if self.model.hard else costs / typical
+
+    def unit(self, C: float) -> float:
+        """What to divide the features by, which multiplies the cost C by its square.
+
+        Solvers go wrong on a huge cost and on huge features alike, so the two share the burden.
+        """
+        if math.isinf(C):
+            return self.radius
+        return max(1 / math.sqrt(C), math.sqrt(self.radius / math.sqrt(C)))
 
     def scaled(self, model: Any, vector: float, alpha: float) -> Scaled:
         """`model` on these rows, whose vector and α are ours divided by the given factors."""

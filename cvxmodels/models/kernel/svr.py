@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -103,7 +102,7 @@ class SVR(KernelModel):
         y = y - np.median(y)
         r = float(np.abs(y).mean()) or 1.0
         # Dividing the features by s and y by r multiplies w by s/r, and C and α by s²/r.
-        s = max(rows.radius, math.sqrt(r / C))
+        s = rows.unit(C / r)
         model = SVR(rows.features / s, y / r, C * s * s / r, self.epsilon / r, LINEAR, weights)
         return rows.scaled(model, r / s, r / (s * s))
 
