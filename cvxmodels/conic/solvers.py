@@ -59,7 +59,8 @@ def _highs(eps: float) -> dict[str, Any]:
         "primal_feasibility_tolerance": eps,
         "dual_feasibility_tolerance": eps,
         "qp_iteration_limit": 50_000,  # Its active-set method can cycle.
-        "qp_regularization_value": 1e-9,  # Its default of 1e-7 shows in the gap.
+        # Too much of it shows in the gap, and too little makes it cycle.
+        "qp_regularization_value": 10 * eps,
     }
 
 
