@@ -14,7 +14,7 @@ from cvxmodels.data.arrays import Array, array
 from cvxmodels.data.graph import Graph
 from cvxmodels.errors import InvalidInput
 from cvxmodels.hard.maxcut.problem import Cut
-from cvxmodels.models.maxcut.rounding import GUARANTEE, RelaxedCut, Rounding
+from cvxmodels.models.maxcut.rounding import RelaxedCut, Rounding
 from cvxmodels.study.plots import marks, style
 from cvxmodels.study.plots.style import GREY, INK, figure_of
 
@@ -40,7 +40,8 @@ def blocks(cut: Cut, ax: Axes) -> None:
     """The weight matrix with one side first, so that the cut is the two blocks off the diagonal."""
     graph, sides = cut.problem.graph, cut.partition
     (i, j, w), n, first = graph.edges, max(graph.n, 1), int((sides > 0).sum())
-    cells = min(n, _CELLS)
+    # A sparse graph gets cells that hold a few edges each, so that their density shows.
+    cells = n if n <= _CELLS else int(np.clip(np.sqrt(graph.m / 2), 20, _CELLS))
     cell = np.argsort(np.argsort(-sides, kind="stable")) * cells // n
     image = np.ones((cells, cells, 3))
     parted = sides[i] != sides[j]
@@ -50,10 +51,10 @@ def blocks(cut: Cut, ax: Axes) -> None:
     ]
     full = np.quantile(np.concatenate([s[s > 0] for s in sums]), 0.9) if graph.m else 1.0
     for weights, chosen, colour, name in zip(
-        sums, (parted, ~parted), (style.GREEN, INK), ("cut", "not cut"), strict=True
+        sums, (parted, ~parted), (style.GREEN, GREY), ("cut", "not cut"), strict=True
     ):
         square = weights.reshape(cells, cells)
-        ink = np.sqrt(np.minimum((square + square.T) / full, 1))[..., None]
+        ink = np.minimum((square + square.T) / (2 * full if cells < n else full), 1)[..., None]
         image *= 1 - ink * (1 - np.array(style.tint(colour, 1)))
         style.swatch(
             ax, f"{name}: {chosen.sum():,} edges, weight {figure_of(w[chosen].sum())}", colour
@@ -93,7 +94,7 @@ def histogram(rounding: Rounding, ax: Axes) -> None:
     """The weights of the random cuts, between the guarantee and the bound."""
     cuts = rounding.cuts
     lines = [
-        (rounding.guarantee, f"guarantee, {GUARANTEE:.3f} of the relaxation", GREY, ":"),
+        (rounding.guarantee, "guaranteed mean", GREY, ":"),
         (rounding.expected, "expected", INK, "--"),
         (rounding.value, "best cut", style.GREEN, "-"),
         (rounding.upper, "bound on every cut", style.RED, "-."),
@@ -138,7 +139,7 @@ def _network(
                     ax, name, place, (0, -0.5), color="white" if side > 0 else INK, fontsize=7.5
                 )
             else:
-                style.note(ax, name, place, (0, size / 2 + 5), fontsize=7.5)
+                style.note(ax, name, place, (0, size / 2 + 5), backed=True, fontsize=7.5)
     if not (edges and graph.m):
         return
     shown = marks.sample(graph.m, 20_000)

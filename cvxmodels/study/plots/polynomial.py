@@ -187,9 +187,9 @@ def _map(solution: Solution, ax: Axes, grid: Array, values: _Values) -> None:
         marks.level_lines(ax, grid, h, [0], colors=INK, linewidths=2)
     if equalities:
         style.key(ax, "equality", color=INK, linewidth=2)
-    if not solution.certificate.verdict and math.isfinite(solution.bound):
+    level = solution.problem.program.sense * solution.bound
+    if f.min() < level < f.max():
         side = "upper" if solution.problem.maximizes else "lower"
-        level = solution.problem.program.sense * solution.bound
         marks.level_lines(ax, grid, f, [level], colors=RED, linewidths=1.3, linestyles="--")
-        look = {"color": RED, "linewidth": 1.3, "linestyle": "--" if level > f.min() else "none"}
+        look = {"color": RED, "linewidth": 1.3, "linestyle": "--"}
         style.key(ax, f"{side} bound {figure_of(solution.bound)}", **look)

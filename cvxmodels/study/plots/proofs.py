@@ -66,8 +66,9 @@ def convergence(solution: Solution, ax: Axes) -> None:
     final = np.array([solution.lower, solution.upper])
     size = np.abs(final[np.isfinite(final)]).max(initial=solution.certificate.scale)
     values = np.r_[lower, upper]
-    ax.set_ylim(marks.padded([*final, *values[np.abs(values) <= (3 * size or math.inf)]]))
-    style.finish(ax, style.headline(solution), "seconds", "objective")
+    near = np.outer(final, [0.995, 1.005]).ravel()
+    ax.set_ylim(marks.padded([*near, *values[np.abs(values) <= (3 * size or math.inf)]]))
+    _over_time(solution, ax, "objective")
 
 
 def gap(solution: Solution, ax: Axes) -> None:
@@ -80,7 +81,7 @@ def gap(solution: Solution, ax: Axes) -> None:
     low, high = marks.padded(np.log10([solution.tol, 1, *gaps]))
     ax.set_ylim(10**low, 10**high)
     style.logarithmic(ax, "y")
-    style.finish(ax, style.headline(solution), "seconds", "relative gap")
+    _over_time(solution, ax, "relative gap")
 
 
 def bounds(solution: Solution, ax: Axes) -> None:
@@ -102,6 +103,14 @@ def comparison(pair: Comparison, ax: Axes) -> None:
     style.finish(ax, f"{pair.primal.problem.title}, primal and dual: {verdict}", "objective")
 
 
+def _over_time(solution: Solution, ax: Axes, ylabel: str) -> None:
+    if len(solution.history) < 2:
+        words = f"The route {solution.solver!r} reported only its final bounds."
+        style.note(ax, words, (0.5, 0.92), (0, 0), xycoords="axes fraction", color=style.GREY)
+        ax.set_xlim(0, 1.1 * solution.seconds or 1)
+    style.finish(ax, style.headline(solution), "seconds", ylabel)
+
+
 def _history(solution: Solution) -> Array:
     last = (solution.seconds, solution.lower, solution.upper)
     steps = np.array([*solution.history[:-1], last], float)
@@ -121,7 +130,9 @@ def _intervals(ax: Axes, rows: list[tuple[str, Solution, float, str]]) -> None:
             words = f"{solution.status}: {figure_of(value)}"
         else:
             span = np.clip([solution.lower, solution.upper], low, high)
-            ax.plot(span, [k, k], color=colour, linewidth=3, marker="|", markersize=14)
+            ax.plot(span, [k, k], color=colour, linewidth=3)
+            closed = span[np.isfinite([solution.lower, solution.upper])]
+            marks.dots(ax, closed, k + 0 * closed, 14, color=colour, marker="|")
             marks.dots(ax, [value], [k], 9, color=colour, marker=style.MARKERS[k])
         style.note(ax, words, ((low + high) / 2, k), (0, 18))
     ax.set_xlim(low, high)

@@ -107,4 +107,4 @@ class Rows:
     def cross(self, ax: Axes, points: Array, rows: Array, label: str) -> None:
         x, y = points[self.among(rows)].T
         look = {"marker": "x", "color": style.INK, "markeredgewidth": self.size / 6, "zorder": 2.5}
-        marks.dots(ax, x, y, self.size * 1.6, label=f"{label} ({len(rows):,})", **look)
+        marks.dots(ax, x, y, self.size * 1.85, label=f"{label} ({len(rows):,})", **look)

@@ -27,7 +27,7 @@ def coefficients(fit: SensingSolution, ax: Axes, *, truth: Any = None) -> None:
         places = np.flatnonzero(truth)
         places = places[marks.peaks(shown(truth[places]))]
         size = 9 if len(places) <= 120 else 4.5
-        label = f"true (relative error {_error(x, truth):.0e})"
+        label = f"true (relative error {_error(x, truth)})"
         marks.rings(ax, places, shown(truth[places]), size, style.RED, label=label, zorder=2.5)
     ax.set_xlim(-0.5 - 0.01 * len(x), 1.01 * len(x) - 0.5)
     ax.set_ylim(-(0.06 if moduli else 1.08) * top, 1.08 * top)
@@ -44,11 +44,11 @@ def signal(fit: SensingSolution, ax: Axes, *, truth: Any = None) -> None:
     if found.ndim > 1:
         image = found.reshape(len(found), -1)
         ax.imshow(np.abs(image) if np.iscomplexobj(image) else image, cmap="gray")
-        error = "" if truth is None else f" (relative error {_error(fit.x, truth):.0e})"
+        error = "" if truth is None else f" (relative error {_error(fit.x, truth)})"
         style.finish(ax, title, f"column{error}", "row")
         return
     if truth is not None:
-        label = f"true (relative error {_error(fit.x, truth):.0e})"
+        label = f"true (relative error {_error(fit.x, truth)})"
         _curve(ax, A.signal(truth).real, color=style.tint(style.RED, 0.45), lw=3.5, label=label)
     _curve(ax, found.real, color=style.BLUE, linewidth=1.1, label="recovered")
     if A.inverse:
@@ -69,7 +69,7 @@ def _certificate(fit: SensingSolution, ax: Axes, top: float, moduli: bool) -> No
     pull = -system.adjoint(system.pack(fit.dual["nu"]))
     name, unit = "|Aᴴν|" if moduli else "-Aᵀν", top / level
     heights = unit * (np.abs(pull) if moduli else pull)
-    places = marks.peaks(heights)
+    places = np.union1d(marks.sample(len(heights)), marks.peaks(heights, 300))
     look: dict[str, Any] = {"color": style.ORANGE, "markeredgewidth": 0, "zorder": 1}
     label = f"dual certificate {name}"
     size = 3.5 if len(places) <= 600 else 2
@@ -81,7 +81,7 @@ def _certificate(fit: SensingSolution, ax: Axes, top: float, moduli: bool) -> No
         ax.axhline(unit * limit, color=style.ORANGE, linewidth=0.8, linestyle="--", zorder=0)
     right = ax.secondary_yaxis("right", functions=(lambda y: y / unit, lambda g: g * unit))
     style.name_ticks(right.yaxis, [0, *limits], [f"{v:.3g}" for v in (0, *limits)])
-    right.set_ylabel(name, **style.lettering(fontsize=9.5, labelpad=0))
+    style.note(ax, name, (1, 0.73), (11, 0), xycoords="axes fraction", rotation=90, fontsize=9.5)
     right.tick_params(labelsize=8.5, color=style.ORANGE)
     right.spines["right"].set_color(style.ORANGE)
 
@@ -98,5 +98,6 @@ def _truth(fit: SensingSolution, truth: Any) -> Any:
     return vector("truth", flat, len(fit.x), complex_ok=True)
 
 
-def _error(x: Array, truth: Array) -> float:
-    return float(np.linalg.norm(x - truth) / (np.linalg.norm(truth) or np.linalg.norm(x) or 1))
+def _error(x: Array, truth: Array) -> str:
+    size = np.linalg.norm(truth) or np.linalg.norm(x) or 1
+    return style.tiny(float(np.linalg.norm(x - truth) / size))

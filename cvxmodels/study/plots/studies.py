@@ -36,7 +36,7 @@ def ladder(hierarchy: Hierarchy, ax: Axes) -> None:
     low, high = marks.padded([*bounds, *best], 0.18)
     for k, rung in enumerate(rungs):
         if bounded[k]:
-            style.note(ax, figure_of(bounds[k]), (k, bounds[k]), (0, 17 * above))
+            style.note(ax, figure_of(bounds[k]), (k, bounds[k]), (0, 17 * above), backed=True)
         elif rung.bound is not None or "left out" in rung.details:
             words = rung.details.get("left out") or f"bound {figure_of(bounds[k])}"
             style.note(ax, words, (k, high if above > 0 else low), (0, -9 * above), color=GREY)

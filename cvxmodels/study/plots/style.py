@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, Literal
 
 import matplotlib as mpl
 import numpy as np
@@ -85,9 +85,13 @@ def swatch(ax: Axes, label: str, colour: Any) -> None:
     key(ax, label, marker="s", markersize=8, linestyle="none", color=colour)
 
 
-def note(ax: Axes, text: str, xy: Any, offset: tuple[float, float], **look: Any) -> None:
-    """Small text beside a point."""
+def note(
+    ax: Axes, text: str, xy: Any, offset: tuple[float, float], backed: bool = False, **look: Any
+) -> None:
+    """Small text beside a point, `backed` with white where lines may run under it."""
     look = lettering(**{"fontsize": 8.5, "color": INK, "ha": "center", "va": "center"} | look)
+    if backed:
+        look["bbox"] = {"facecolor": "white", "alpha": 0.8, "linewidth": 0, "pad": 0.6}
     ax.annotate(text, xy, xytext=offset, textcoords="offset points", **look)
 
 
@@ -124,10 +128,12 @@ def finish(ax: Axes, title: str, xlabel: str = "", ylabel: str = "") -> None:
     """Letter the Axes, and put the legend below it, where it hides nothing."""
     width = size_of(ax)[0]
     points = float(np.clip(1.85 * width / max(len(title), 1), 7.5, 11))
-    ax.set_title(title, **lettering(fontsize=points))
+    ax.set_title(title, y=1, **lettering(fontsize=points))
     ax.set_xlabel(xlabel, **lettering(fontsize=9.5))
     ax.set_ylabel(ylabel, **lettering(fontsize=9.5))
     ax.tick_params(labelsize=8.5, color=GREY)
+    ax.xaxis.get_offset_text().set(fontsize=8)
+    ax.yaxis.get_offset_text().set(fontsize=8, ha="right")
     for side, spine in ax.spines.items():
         spine.set_color(GREY)
         spine.set_visible(side in ("left", "bottom"))
@@ -145,20 +151,18 @@ def finish(ax: Axes, title: str, xlabel: str = "", ylabel: str = "") -> None:
         for text in legend.get_texts():
             text.set(**lettering())
         depth = drop - 28 + 1.6 * _LEGEND_POINTS * math.ceil(len(labels) / columns)
-    make_room(ax, below=max(depth, 0.0))
+    make_room(ax, "y0", depth)
 
 
-def make_room(ax: Axes, *, left: float | None = None, below: float | None = None) -> None:
-    """Give up some points of the Axes' place, unless a layout engine sees to that."""
+def make_room(ax: Axes, side: Literal["x0", "x1", "y0"], points: float) -> None:
+    """Give up one side of the Axes' place, unless a layout engine sees to that."""
     place = ax.get_subplotspec()
     if place is None or ax.figure.get_layout_engine() is not None:
         return
     whole, box = place.get_position(ax.figure), ax.get_position(original=True).frozen()  # type: ignore[arg-type]
-    width, height = 72 * ax.figure.bbox.size / ax.figure.dpi
-    if left is not None:
-        box.x0 = whole.x0 + min(left / width, whole.width / 2)
-    if below is not None:
-        box.y0 = whole.y0 + min(below / height, whole.height / 2)
+    shares = np.clip(points / 72 * ax.figure.dpi / ax.figure.bbox.size, 0, whole.size / 2)
+    step = {"x0": shares[0], "x1": -shares[0], "y0": shares[1]}[side]
+    setattr(box, side, getattr(whole, side) + step)
     ax.set_position(box)
     ax.set_in_layout(True)
 
@@ -168,7 +172,7 @@ def name_rows(ax: Axes, names: list[str]) -> None:
     name_ticks(ax.yaxis, range(len(names)), names)
     ax.set_ylim(len(names) - 0.4, -0.6)
     ax.tick_params(axis="y", length=0)
-    make_room(ax, left=max(0.0, 5.0 * min(36, max(map(len, names))) - 35))
+    make_room(ax, "x0", 5.0 * min(36, max(map(len, names))) - 35)
 
 
 def _columns(labels: list[str], width: float) -> int:
@@ -184,6 +188,7 @@ def _columns(labels: list[str], width: float) -> int:
 def scale_bar(ax: Axes, image: Any, label: str) -> None:
     """A colour bar that belongs to the Axes, and goes when that is cleared."""
     bar = ax.figure.colorbar(image, cax=ax.inset_axes((1.02, 0, 0.025, 1)))
+    make_room(ax, "x1", 20)
     bar.set_label(label, **lettering(fontsize=9.5))
     bar.ax.tick_params(labelsize=8.5, color=GREY)
     bar.ax.spines["outline"].set_visible(False)

@@ -1,0 +1,159 @@
+"""The widget that `explore` returns."""
+
+from __future__ import annotations
+
+import inspect
+import io
+import time
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import ipywidgets as widgets
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from traitlets import TraitError
+
+from cvxmodels.api import as_problem, best_effort, new_job
+from cvxmodels.core.model import Model
+from cvxmodels.core.problem import Problem
+from cvxmodels.core.solution import Solution
+from cvxmodels.core.table import Tabular
+from cvxmodels.errors import InvalidInput, NoPoint, NotCertified
+from cvxmodels.study.plots import plot, style
+from cvxmodels.study.widgets import readout
+from cvxmodels.study.widgets.controls import control
+
+_INCHES, _DPI, _WIDTH = (6.0, 4.4), 140, "600px"
+_NOTICEABLE = 0.5  # seconds
+
+
+class Explorer(widgets.HBox):
+    """Controls and figures at the left, and the picture at the right.
+
+    controls   each parameter's widget, by name
+    setting    the current value of every parameter
+    result     what the setting gave, or None if it raised `error`
+    figure     the matplotlib figure that is shown, to save
+    seconds    what the last update took, drawing included
+    """
+
+    def __init__(
+        self, build: Any, ranges: Mapping[str, Any], draw: Callable[..., Any] | None
+    ) -> None:
+        defaults = _defaults(build, ranges)
+        made = {name: control(name, span, defaults.get(name)) for name, span in ranges.items()}
+        self.controls = {name: widget for name, widget in made.items() if widget is not None}
+        self._fixed = {name: ranges[name] for name in ranges if name not in self.controls}
+        self._build = build.replace if isinstance(build, Problem) else build
+        self._draw, self._held = draw or plot, False
+        self._drawn_with = [name for name in list(_parameters(draw))[2:] if name in ranges]
+        self.result: Any = None
+        self.error: Exception | None = None
+        self.figure, self.seconds = Figure(), 0.0
+        self.readout = widgets.HTML(layout={"margin": "12px 12px 0 8px"})
+        self.picture = widgets.Image(format="png", layout={"width": _WIDTH, "max_width": "100%"})
+        panel = widgets.VBox([*self.controls.values(), self.readout], layout={"width": "340px"})
+        layout = {"flex_flow": "row wrap", "align_items": "flex-start"}
+        super().__init__([panel, self.picture], layout=layout)
+        self.add_class("cvxmodels-explorer")
+        for widget in self.controls.values():
+            widget.observe(self._moved, "value")
+        self.update()
+
+    @property
+    def setting(self) -> dict[str, Any]:
+        return self._fixed | {name: widget.value for name, widget in self.controls.items()}
+
+    def update(self, **values: Any) -> None:
+        """Move some controls, and then solve and draw once."""
+        self._move(values)
+        began, setting = time.perf_counter(), self.setting
+        if self.seconds > _NOTICEABLE:
+            self.readout.value = readout.working()
+        try:
+            self.result, self.error = self._solve(setting), None
+            self.picture.value = self._render(setting)
+        except Exception as error:
+            # Raised in a callback, it would reach only JupyterLab's log.
+            self.result, self.error = None, error
+        self.readout.value = (
+            readout.of_result(self.result) if self.error is None else readout.of_error(self.error)
+        )
+        self.picture.layout.visibility = "visible" if self.error is None else "hidden"
+        self.seconds = time.perf_counter() - began
+
+    def _move(self, values: Mapping[str, Any]) -> None:
+        for name, value in values.items():
+            if (widget := self.controls.get(name)) is None:
+                raise InvalidInput(f"There is no control {name!r}. There are {[*self.controls]}.")
+            self._held = True
+            try:
+                widget.value = value
+            except TraitError:
+                raise InvalidInput(f"The control {name} has no value {value!r}.") from None
+            finally:
+                self._held = False
+
+    def _moved(self, change: Any) -> None:
+        if not self._held:
+            self.update()
+
+    def _solve(self, setting: Mapping[str, Any]) -> Any:
+        try:
+            built = self._build(**setting)
+        except NotCertified as error:
+            return error.solution
+        if isinstance(built, Tabular) or hasattr(built, "columns"):
+            return built
+        problem, last = as_problem(built), self.result
+        # A search that began at the last answer would make the picture depend on the way here.
+        warm = isinstance(last, Solution) and isinstance(problem, Model)
+        start = last if warm and type(last.problem) is type(problem) else None
+        return best_effort(problem, new_job(start=start), progress=False)
+
+    def _render(self, setting: Mapping[str, Any]) -> bytes:
+        """Without pyplot, whose figures a notebook would show again below the cell."""
+        self.figure = Figure(_INCHES, _DPI)
+        canvas = FigureCanvasAgg(self.figure)
+        ax = self.figure.subplots(gridspec_kw=style.MARGINS)
+        try:
+            self._draw(self.result, ax, **{name: setting[name] for name in self._drawn_with})
+        except NoPoint:
+            # The user's drawing is of a point, and at this setting there is none.
+            ax.clear()
+            plot(self.result, ax)
+        file = io.BytesIO()
+        canvas.print_png(file, pil_kwargs={"compress_level": 1})
+        return file.getvalue()
+
+    def __repr__(self) -> str:
+        return f"Controls for {', '.join(self.controls)}: run this cell in Jupyter to move them."
+
+
+def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
+    try:
+        return inspect.signature(function).parameters
+    except (TypeError, ValueError):
+        return {}
+
+
+def _defaults(build: Any, ranges: Mapping[str, Any]) -> Mapping[str, Any]:
+    """The values that `build` has of its own, once it is known to take these names."""
+    if isinstance(build, Problem):
+        known = build.arguments()
+        if unknown := sorted(ranges.keys() - known.keys()):
+            raise InvalidInput(
+                f"{build.title} has no argument {unknown[0]!r}. It has {', '.join(known)}. "
+                "For any other parameter, give a function that builds the model."
+            )
+        return known
+    parameters = _parameters(build)
+    try:
+        inspect.signature(build).bind(**ranges)
+    except TypeError as error:
+        raise InvalidInput(
+            f"The ranges {[*ranges]} must be build's parameters {[*parameters]}: {error}."
+        ) from None
+    except ValueError:  # A compiled function may have no signature.
+        pass
+    return {name: parameter.default for name, parameter in parameters.items()}

@@ -1,0 +1,67 @@
+"""The figures beside an explorer's picture, as HTML."""
+
+from __future__ import annotations
+
+import html
+from typing import Any
+
+from cvxmodels.core.model import Model
+from cvxmodels.core.solution import Solution
+from cvxmodels.core.table import Tabular, inert
+from cvxmodels.errors import Error
+from cvxmodels.study.plots import style
+
+_VERDICTS = {
+    "infeasible": "No point meets the constraints.",
+    "unbounded": "The objective improves without end.",
+}
+
+
+def of_result(result: Any) -> str:
+    """Both optima, the gap between them and the KKT verdict; or any other result's own table."""
+    if not isinstance(result, Solution):
+        return result._repr_html_() if isinstance(result, Tabular) else ""
+    notes = [f"Not proved: {caveat}" for caveat in result.caveats]
+    if result.status in _VERDICTS:
+        return _card(result.status, style.RED, [], [_VERDICTS[result.status], *notes])
+    names = ("primal", "dual") if isinstance(result.problem, Model) else ("best point", "bound")
+    rows = [
+        (names[0], style.figure_of(result.value, 10)),
+        (names[1], style.figure_of(result.bound, 10)),
+        ("gap", f"{result.gap:.2e}" if result.gap else "0"),
+    ]
+    if (kkt := result.kkt) is not None:
+        rows.append(("KKT", "passed" if kkt.passed else "FAILED"))
+        if not kkt.passed and (worst := kkt.worst):
+            kind = worst.kind.replace("_", " ")
+            notes.append(f"The {kind} of {worst.name} is off by {style.tiny(worst.residual)}.")
+    rows.append(("solver", f"{result.solver}, {1000 * result.seconds:.0f} ms"))
+    colour = style.GREEN if result.status == "optimal" else style.ORANGE
+    return _card(result.status, colour, rows, notes)
+
+
+def working() -> str:
+    return _card("solving…", style.GREY, [], [])
+
+
+def of_error(error: Exception) -> str:
+    heading = "invalid setting" if isinstance(error, Error) else type(error).__name__
+    return _card(heading, style.RED, [], str(error)[:2000].splitlines())
+
+
+def _card(heading: str, colour: str, rows: list[tuple[str, str]], notes: list[str]) -> str:
+    def text(words: str) -> str:
+        # Jupyter would typeset what lies between dollar signs, unless an element parts them.
+        safe = html.escape(inert(words))
+        return safe.replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
+
+    cells = "".join(
+        f'<span style="opacity:0.7">{name}</span> <span>{text(value)}</span> '
+        for name, value in rows
+    )
+    grid = "display:grid;grid-template-columns:6em auto;font-variant-numeric:tabular-nums"
+    lines = "".join(f'<div style="margin-top:0.4em">{text(note)}</div>' for note in notes)
+    return (
+        f'<div style="border-left:4px solid {colour};padding:0.3em 0.9em;line-height:1.6">'
+        f'<strong>{text(heading)}</strong> <div style="{grid}">{cells}</div>{lines}</div>'
+    )
