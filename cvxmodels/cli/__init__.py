@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from cvxmodels.cli.arguments import parse
 from cvxmodels.cli.exits import Exit
+from cvxmodels.cli.interrupts import interruptible
 from cvxmodels.errors import Error, NotCertified
 
 
@@ -40,9 +41,10 @@ def _run(words: list[str]) -> int:
     except SystemExit as stop:
         return Exit.BAD_INPUT if stop.code else Exit.CERTIFIED
     try:
-        from cvxmodels.cli.commands import run
+        with interruptible():
+            from cvxmodels.cli.commands import run
 
-        report = run(options)
+            report = run(options)
     except NotCertified as error:
         return _failed(Exit.NOT_CERTIFIED, str(error), options.json)
     except Error as error:
@@ -50,21 +52,12 @@ def _run(words: list[str]) -> int:
     except MemoryError:
         return _failed(Exit.BAD_INPUT, "out of memory. Make the problem smaller.", options.json)
     except Exception as error:
-        if _interrupted(error):
-            raise KeyboardInterrupt from None
         if os.environ.get("CVXMODELS_TRACEBACK"):
             raise
         message = f"internal error: {error!r}. Set CVXMODELS_TRACEBACK=1 to see where."
         return _failed(Exit.FAULT, message, options.json)
     print(report.text, flush=True)
     return _failed(report.code, report.complaint) if report.complaint else report.code
-
-
-def _interrupted(error: BaseException | None) -> bool:
-    """Compiled code that meets Ctrl-C, such as a module being imported, raises its own error."""
-    while error and not isinstance(error, KeyboardInterrupt):
-        error = error.__cause__ or error.__context__
-    return error is not None
 
 
 def _failed(code: Exit, message: str, as_json: bool = False) -> int:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-import _thread
 import dataclasses
 import os
-import signal
-import threading
 from argparse import Namespace
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import cvxmodels as cm
 from cvxmodels.cli import problems
 from cvxmodels.cli.exits import Exit, Report
+from cvxmodels.cli.interrupts import deadline
 from cvxmodels.cli.problems import given
 from cvxmodels.cli.results import as_json, as_text, fields, findings
 from cvxmodels.core.solution import Solution
@@ -33,16 +32,24 @@ def run(options: Namespace) -> Report:
     new_job(**given(options, "solver", "tol", "time_limit", "seed"))
     _check_outputs(options)
     solution, facts, doubt = _verify(options) if options.command == "verify" else _solve(options)
-    # The result is printed whatever becomes of the steps that follow it.
-    comparison, failures = None, []
-    for step in (_save, _compare, _plot):
+    failures: list[str] = []
+
+    def step(action: Callable[..., Any], *arguments: Any) -> Any:
+        """The result is printed whatever becomes of the steps that follow the solve."""
         try:
-            comparison = step(solution, options) or comparison
+            return action(*arguments)
         except Error as error:
             failures.append(str(error))
+            return None
+
+    if options.save is not None:
+        step(solution.save, options.save)
+    facts = facts | (step(findings, solution, options.command == "cluster") or {})
+    comparison = step(_compare, solution, options) if options.compare else None
+    if options.plot is not None:
+        step(_plot, solution, facts, options.plot)
     if comparison and comparison.verdict not in ("strong", "infeasible"):
         doubt = doubt or f"not certified: the comparison's verdict is {comparison.verdict}."
-    facts = facts | findings(solution, clusters=options.command == "cluster")
     result = solution, facts, comparison
     text = as_json(fields(*result)) if options.json else as_text(*result)
     code = Exit.BAD_INPUT if failures else Exit.NOT_CERTIFIED if doubt else Exit.CERTIFIED
@@ -70,41 +77,15 @@ def _verify(options: Namespace) -> tuple[Solution, dict[str, Any], str]:
 
     if given(options, "solver", "seed") and not options.compare:
         raise InvalidInput("verify uses no solver. --solver and --seed apply only with --compare.")
-    solution, doubt = _load(options.file, options.time_limit), ""
+    # A replayed search has no clock of its own.
+    late = NotCertified(f"{options.file} was not verified within --time-limit.", None)
+    with deadline(options.time_limit, late):
+        solution, doubt = cm.load(options.file), ""
     if options.tol is not None:
         solution = dataclasses.replace(solution, tol=options.tol)
         if solution.status == "bracketed":
             doubt = f"the file's bounds hold, but it is not optimal to --tol {options.tol:g}."
     return solution, {"verified": True, "fingerprint": fingerprint(solution.problem)}, doubt
-
-
-def _load(path: str, time_limit: float | None) -> Solution:
-    """A replayed search has no clock of its own, so the limit arrives the way that Ctrl-C does."""
-    if time_limit is None or time_limit > threading.TIMEOUT_MAX:
-        return cm.load(path)
-    late = threading.Event()
-
-    def ring() -> None:
-        late.set()
-        _thread.interrupt_main()
-
-    def stop(*_: Any) -> None:
-        raise KeyboardInterrupt
-
-    alarm, handler = threading.Timer(time_limit, ring), signal.signal(signal.SIGINT, stop)
-    try:
-        try:
-            alarm.start()
-            return cm.load(path)
-        finally:
-            alarm.cancel()
-            alarm.join()
-    except BaseException:
-        if late.is_set():
-            raise NotCertified(f"{path} was not verified within --time-limit.", None) from None
-        raise
-    finally:
-        signal.signal(signal.SIGINT, handler)
 
 
 def _solving(options: Namespace) -> dict[str, Any]:
@@ -116,8 +97,6 @@ def _solving(options: Namespace) -> dict[str, Any]:
 
 
 def _compare(solution: Solution, options: Namespace) -> Any:
-    if not options.compare:
-        return None
     problem = solution.problem
     if not isinstance(problem, cm.Model):
         # A polynomial's least relaxation may say little: take the one that gave the bound.
@@ -126,23 +105,22 @@ def _compare(solution: Solution, options: Namespace) -> Any:
     return cm.compare(problem, **_solving(options))
 
 
-def _save(solution: Solution, options: Namespace) -> None:
-    if options.save is not None:
-        solution.save(options.save)
-
-
-def _plot(solution: Solution, options: Namespace) -> None:
-    if options.plot is None:
-        return
+def _plot(solution: Solution, facts: dict[str, Any], path: str) -> None:
     import matplotlib
 
     matplotlib.use("agg")
     from matplotlib import pyplot
 
-    figure = cm.plot(solution).figure
+    known: dict[str, Any] = {}
+    if "kernel" in facts and facts.get("features"):
+        suffix = " (standardized)" if "standardized" in facts else ""
+        known["names"] = [name + suffix for name in facts["features"]]
+    if "clusters" in facts:
+        known["clusters"] = facts["clusters"]
+    figure: Any = cm.plot(solution, **known).figure
     try:
-        with replacing(options.plot) as file:
-            figure.savefig(file, format=_format(options.plot), dpi=150, bbox_inches="tight")
+        with replacing(path) as file:
+            figure.savefig(file, format=_format(path), dpi=150, bbox_inches="tight")
     finally:
         pyplot.close(figure)
 

@@ -1,5 +1,6 @@
 """Each command gives the API's answer, and ends with the right code and no traceback."""
 
+import contextlib
 import os
 import re
 import signal
@@ -126,6 +127,14 @@ def test_plot(run, name, start):
     assert Path(name).read_bytes().startswith(start)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("line", SAME_AS)
+def test_every_command_draws(run, line):
+    assert run(*line.split(), "--plot", "a.png")[::2] == (0, "")
+    assert run(*line.split(), "--plot", "b.png", "--time-limit", 0)[0] in (0, 1)
+    assert Path("a.png").stat().st_size and Path("b.png").stat().st_size
+
+
 def test_infeasible_is_certified(run):
     write("xor.csv", "", [(0, 0, 0), (1, 1, 0), (0, 1, 1), (1, 0, 1)])
     code, out, _ = run("svm", "xor.csv", "--target", 3, "-C", "inf", "--json")
@@ -229,6 +238,16 @@ def test_no_traceback(run, failure, code, monkeypatch):
     assert found == code and err.count("\n") == 1
 
 
+def test_ctrl_c_in_disguise(run, monkeypatch):
+    def importing(*_, **__):
+        with contextlib.suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGINT)
+        raise ImportError("a compiled module could not start")
+
+    monkeypatch.setattr(cm, "solve", importing)
+    assert run(*SVM.split()) == (130, "", "cvxmodels: interrupted\n")
+
+
 def test_demo(run):
     code, out, _ = run("demo")
     rows = [line for line in out.splitlines() if line.endswith("optimal")]
@@ -265,9 +284,7 @@ def test_a_closed_pipe_is_silent():
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX pipes and signals")
 def test_ctrl_c():
     os.mkfifo("slow.txt")
-    with_handler = "import signal, sys; signal.signal(2, signal.default_int_handler); "
-    script = with_handler + "from cvxmodels.cli import main; sys.exit(main())"
-    child = process(sys.executable, "-c", script, "maxcut", "slow.txt")
+    child = process(*COMMAND, "maxcut", "slow.txt")
     with open("slow.txt", "w"):  # This returns once the command is reading.
         child.send_signal(signal.SIGINT)
         assert child.communicate(timeout=60)[1] == "cvxmodels: interrupted\n"
