@@ -164,6 +164,11 @@ class KernelModel(KernelInputs):
             if (offset := self._given_offset(primal, w)) is None:
                 free = not primal.keys() & {"coef", self.vector_name}
                 w, offset = self._place(w, dual, None, stretch=free)
+            elif np.any(shift := self._shift(w)):
+                # Far from the origin, one float64 b stands for every offset that rounds to it.
+                blur = 2 * EPS * np.abs(shift)
+                best = self._place(w, dual, offset, stretch=False)[1]
+                offset = np.clip(best, offset - blur, offset + blur)
             residuals = self._residuals(w, offset)
             slacks = [
                 primal.get("slack" + suffix, self.penalty.slack(residual, self.limits)[0])
