@@ -162,6 +162,11 @@ class Cones:
     def curved(self) -> Array:
         return ~self.of_kind(*LINEAR)
 
+    @property
+    def exponential(self) -> Array:
+        """The rows x, y, z of each exponential cone."""
+        return next((b.rows for b in self.blocks if b.kind == "exp"), np.zeros((0, 3), dtype=int))
+
     def of_kind(self, *kinds: str) -> Array:
         return _joined([np.full(len(b.rows), b.kind in kinds) for b in self.blocks], bool)
 

@@ -37,7 +37,8 @@ class Form:
 def nameless(program: Program) -> Form:
     """A program whose points are wholly auxiliary."""
     empty, start = sp.csr_array((0, 0)), np.zeros(1, dtype=int)
-    return Form(program, *(Layout((), start, len(v), empty, empty) for v in (program.c, program.b)))
+    variables, multipliers = (Layout((), start, n, empty, empty) for n in program.A.shape[::-1])
+    return Form(program, variables, multipliers)
 
 
 def lower(problem: cp.Problem) -> Form:

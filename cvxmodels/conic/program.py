@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxmodels.conic.cones import Cones
+from cvxmodels.conic.faces import forced_zeros
 from cvxmodels.core.model import Footprint
 from cvxmodels.data.arrays import Array, Matrix
 from cvxmodels.data.balance import Ties, balance
@@ -35,6 +36,16 @@ class Program:
     def magnitudes(self) -> tuple[Matrix, Matrix]:
         """|P| and |A|."""
         return abs(self.P), abs(self.A)
+
+    @cached_property
+    def leverage(self) -> Array:
+        """For each cone, how much a unit step in x can change its rows, up to 1."""
+        reach = self.cones.largest(self.magnitudes[1].sum(axis=1))
+        return np.where(reach > 0, np.minimum(reach, 1.0), 1.0)
+
+    @cached_property
+    def forced(self) -> Array:
+        return forced_zeros(self.A, self.b, self.cones)
 
     @property
     def constant(self) -> bool:
@@ -114,12 +125,15 @@ class Units(NamedTuple):
 
 def natural_units(program: Program) -> Units:
     """The units in which the program's coefficients are nearest to 1. They depend on no point."""
-    cones, exp = program.cones, _exp_rows(program)
+    cones, exp = program.cones, program.cones.exponential
     # The parameter of an exponential cone's z is its factor relative to y's, by default 1.
     mix = cones.ties + _pairs(exp[:, 2], exp[:, 1], np.ones(len(exp)), len(program.b))
     used = np.flatnonzero(leads := cones.ties.diagonal() > 0)
     ties = Ties(mix[:, used], np.searchsorted(used, exp[:, 2]), cones.of_row, ~leads)
-    return in_units(program, *balance(program.A, program.b, program.c, program.P.diagonal(), ties))
+    # Only y sets the unit of an exponent: a constant in x is a factor on z.
+    b = program.b.copy()
+    b[exp[:, 0]] = 0.0
+    return in_units(program, *balance(program.A, b, program.c, program.P.diagonal(), ties))
 
 
 def units_at(program: Program, x: Array, typical: tuple[float, float]) -> Units:
@@ -136,7 +150,7 @@ def units_at(program: Program, x: Array, typical: tuple[float, float]) -> Units:
 def in_units(program: Program, rows: Array, columns: Array, objective: float) -> Units:
     """Apply factors that respect `Cones.ties`."""
     # (x, y, z) is in the exponential cone exactly when (x + y log k, y, kz) is.
-    x, y, z = _exp_rows(program).T
+    x, y, z = program.cones.exponential.T
     shift = _pairs(x, y, np.log(rows[z] / rows[y]), len(rows))
     same = sp.eye_array(len(rows), format="csr")
     T, D = sp.diags_array(rows) @ (same + shift), sp.diags_array(columns)
@@ -149,11 +163,6 @@ def in_units(program: Program, rows: Array, columns: Array, objective: float) ->
         objective * program.offset,
     )
     return Units(scaled, T, (same - shift) @ sp.diags_array(1 / rows), columns, objective)
-
-
-def _exp_rows(program: Program) -> Array:
-    found = (block.rows for block in program.cones.blocks if block.kind == "exp")
-    return next(found, np.zeros((0, 3), dtype=int))
 
 
 def _pairs(i: Array, j: Array, values: Array, size: int) -> Matrix:

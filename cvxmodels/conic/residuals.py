@@ -28,7 +28,9 @@ from cvxmodels.data.rounding import EPS
 _ROOM = 30.0  # how many times larger than the data call for a point may be, at no cost
 _SAFETY = 3.0  # without strict feasibility, a residual costs twice its first-order estimate
 _FAR = 1e-3  # beyond this residual, an estimate of first order says nothing
-_DEGENERATE = 1e-5  # beyond this product of residual and growth, the square root takes over
+# Beyond this product of residual and growth the square root takes over:
+# for a point that has outgrown its room, and for one that only comes near to that.
+_DEGENERATE, _SUSPECT = 1e-9, 3e-8
 # A row or column with a constant of its own is judged by that constant, down to these fractions.
 _OWN_ROW, _OWN_COLUMN = 1e-6, 1e-9
 
@@ -62,25 +64,32 @@ def residuals(program: Program, x: Array, y: Array, tangent: Array | None = None
     room_y = _ROOM * max(1.0, value / max(1.0, np.abs(b).sum()))
 
     terms = cones.largest(np.abs(b) + abs_A @ np.abs(x))
-    violation, growth = _violation(cones, slack, 4 * EPS * terms, room_x, dual=False)
+    blur = 4 * EPS * terms
+    violation = cones.shortfall(slack - cones.along(blur)) + blur * cones.of_kind("zero")
+    violation += cones.largest(slack * program.forced) ** 2 / unit_x
+    growth = _growth(cones, slack, room_x, dual=False)
     own = cones.largest(b)
     floor = unit_x * np.where((own > 0) & ~cones.curved, _OWN_ROW, 1.0)
-    primal_feasibility = growth * violation / np.clip(terms, floor, room_x * np.maximum(own, 1))
+    primal_feasibility = (
+        max(growth, 1) * violation / np.clip(terms, floor, room_x * np.maximum(own, 1))
+    )
     prices = np.where(
         cones.of_kind("zero"), cones.largest(y), np.abs(cones.total(cones.interior * y))
     )
-    above = violation @ prices + _unpriced(violation, growth) * unit_y
+    distance, blur = violation / program.leverage, blur / program.leverage
+    above = violation @ prices + (unpriced := _unpriced(distance, blur, growth, room_x)) * unit_y
 
     size = cones.largest(y)
-    outside, growth = _violation(cones, y, np.zeros(len(size)), room_y, dual=True)
-    dual_feasibility = growth * outside / np.maximum(size, unit_y)
+    outside, growth = cones.shortfall(y, dual=True), _growth(cones, y, room_y, dual=True)
+    dual_feasibility = max(growth, 1) * outside / np.maximum(size, unit_y)
     terms = np.abs(c) + abs_P @ np.abs(x) + abs_A.T @ np.abs(y)
     # Beside a large variable, a small coefficient still matters.
     floor = unit_y * unit_x / np.maximum(np.abs(x), unit_x) * np.where(c == 0, 1.0, _OWN_COLUMN)
     terms_that_count = np.clip(terms, floor, room_y * np.maximum(np.abs(c), 1))
-    stationarity = growth * np.abs(Px + c + pull) / terms_that_count
-    imbalance = np.abs(Pw + c + pull) + 4 * EPS * terms
-    below = imbalance @ np.abs(w) + _unpriced(imbalance, growth) * unit_x
+    stationarity = max(growth, 1) * np.abs(Px + c + pull) / terms_that_count
+    blur = 4 * EPS * terms
+    imbalance = np.abs(Pw + c + pull) + blur
+    below = imbalance @ np.abs(w) + _unpriced(imbalance, blur, growth, room_y) * unit_x
     below += outside @ np.abs(cones.total(cones.interior * slack))
 
     scale = unit_x * unit_y
@@ -89,7 +98,7 @@ def residuals(program: Program, x: Array, y: Array, tangent: Array | None = None
     rounding = 4 * EPS * (np.abs(c) @ np.abs(x) + np.abs(b) @ np.abs(y) + abs(program.offset))
     lower, upper = dual - _SAFETY * below - rounding, primal + _SAFETY * above + rounding
     if program.constant:
-        lower, upper = 0.0, 0.0 if math.isfinite(above) else math.inf
+        lower, upper = 0.0, 0.0 if unpriced <= _FAR else math.inf
     elif not max((imbalance / terms_that_count).max(), dual_feasibility.max(initial=0)) <= _FAR:
         lower = -math.inf
     if not primal_feasibility.max(initial=0) <= _FAR:
@@ -108,20 +117,20 @@ def typical_sizes(program: Program, x: Array, y: Array) -> tuple[float, float]:
     return unit_x, typical_size(y, slope, abs_A.sum(axis=0))
 
 
-def _unpriced(residual: Array, growth: float) -> float:
+def _unpriced(residual: Array, blur: Array, growth: float, room: float) -> float:
     """What the worst residual could cost at a typical price, whatever its own multiplier is."""
     worst = growth * residual.max(initial=0)
-    return worst if growth == 1 or worst <= _DEGENERATE else math.inf
+    if worst > (_DEGENERATE if growth > 1 else _SUSPECT):
+        return math.sqrt(worst * room)
+    if growth <= 1:
+        return float((residual - 2 * blur).max(initial=0))
+    # Rounding in the large entries themselves keeps a point that runs off to infinity from passing.
+    return worst + EPS * _ROOM * growth**2
 
 
-def _violation(
-    cones: Cones, values: Array, rounding: Array, room: float, dual: bool
-) -> tuple[Array, float]:
-    """Each cone's shortfall, and how many times `room` the values on a curved boundary are."""
+def _growth(cones: Cones, values: Array, room: float, dual: bool) -> float:
+    """How many times `room` the values on the boundary of a curved cone are; 0 if far below it."""
     size = cones.largest(values) * cones.curved
-    violation = cones.shortfall(values - cones.along(rounding), dual)
-    violation += rounding * cones.of_kind("zero")
-    if size.max(initial=0) <= room:
-        return violation, 1.0
-    size *= cones.shortfall(values - cones.along(1e-2 + 1e-9 * size), dual) > 0
-    return violation + EPS * size, max(1.0, size.max() / room)
+    if (large := size > room / 10).any():
+        large &= cones.shortfall(values - cones.along(1e-2 + 1e-9 * size), dual) > 0
+    return float(size[large].max(initial=0) / room)

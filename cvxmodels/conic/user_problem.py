@@ -246,9 +246,12 @@ class UserProblem(Model):
 
 
 def _around_zero(lower: float, upper: float, scale: float) -> tuple[float, float]:
-    """Stretch to 0 an interval too near it for six digits, so that `scale` measures its gap."""
-    near, far, width = *sorted((abs(lower), abs(upper))), upper - lower
-    negligible = far <= 1e-6 * scale and (width <= 1e-9 * scale or near <= 10 * width)
-    return (
-        (min(lower, 0.0), max(upper, 0.0)) if negligible and width > 1e-6 * far else (lower, upper)
-    )
+    """Stretch to 0 an interval too near it for six digits, so that `scale` measures its gap.
+
+    It must have three digits, or be all rounding: a poor point must not pass this way.
+    """
+    far, width = max(abs(lower), abs(upper)), upper - lower
+    negligible = far <= (1e-6 if width <= 1e-3 * far else 1e-14) * scale
+    if negligible and width > 1e-6 * far:
+        return min(lower, 0.0), max(upper, 0.0)
+    return lower, upper

@@ -109,7 +109,7 @@ class LinearProgram(Model):
         size_x, size_nu = unit._sizes(x, nu)
         row_terms = np.maximum(abs(A) @ np.abs(x) + np.abs(b), size_x)
         column_terms = np.maximum(abs(A).T @ np.abs(nu) + np.abs(c), size_nu)
-        objective_terms = max(abs(c @ x), abs(b @ nu), size_x * size_nu)
+        objective_terms = max(abs(float(c @ x)), abs(float(b @ nu)), size_x * size_nu)
         return [
             condition("primal_feasibility", "nu", A @ x - b, row_terms),
             condition("primal_feasibility", "lam", np.minimum(x, 0), size_x),
@@ -177,4 +177,4 @@ def _first(points: Any) -> Array | None:
 def _doubt(equations: Matrix, ray: Array, cost: Array) -> float:
     """What rounding in a ray's equations and in its cost could amount to, at a point of size 1."""
     in_equations = polyhedra.rounding(equations, ray, np.zeros(equations.shape[0])).sum()
-    return float(in_equations + rounding_margin(len(ray), np.abs(cost) @ np.abs(ray)))
+    return float(in_equations + rounding_margin(len(ray), np.abs(cost * ray).sum()))

@@ -20,6 +20,7 @@ from cvxmodels.errors import InvalidInput
 
 Verdict = Literal["strong", "gap", "not dual", "infeasible", "inconclusive"]
 _MODEST_SECONDS = 5.0  # a side that would take a conic solver longer goes to an engine first
+_SLOW_SECONDS = 15.0  # and longer still, to an engine of the other side if it has none
 _MEANING = {
     "strong": "the optima agree, so strong duality holds.",
     "gap": "the dual is a bound, but not a tight one. Check the derivation and Slater's condition.",
@@ -59,7 +60,12 @@ class Comparison(Tabular):
         ]
         columns = ("side", "status", "value", "lower", "upper", "KKT", "solver", "seconds")
         note = f"Verdict: {self.verdict} (gap {self.gap:.1e}): {_MEANING[self.verdict]}"
-        return [Table(f"{self.primal.problem.title}: primal and dual", columns, rows, [note])]
+        notes = [note]
+        if self.primal.problem is self.dual.problem and self.primal.side == self.dual.side:
+            notes.append(
+                f"Both rows come from the {self.dual.side} side: the other has no quick route."
+            )
+        return [Table(f"{self.primal.problem.title}: primal and dual", columns, rows, notes)]
 
 
 def compare(
@@ -128,19 +134,24 @@ def _solve_side(model: Model, side: Side, job: Job, progress: bool | None) -> So
     from cvxmodels.conic import solvers
 
     job, size = dataclasses.replace(job, side=side), model.footprint(side)
-    if job.solver is None:
-        first = "clarabel"
-        if size is not None:
-            best = solvers.order(size)[0]
-            first = best.name if best.seconds(size) <= _MODEST_SECONDS else ""
-        if first and table.plan(model, first, side).routes:
-            found = best_effort(model, job.inner(solver=first), progress)
-            if found.status != "bracketed" or job.expired():
-                return found
-        if not any(reason is None for _, reason in table.considered(model, None, side)):
-            # Any route gives both a primal and a dual point. The solution's `side` shows which ran.
-            job = dataclasses.replace(job, side=None)
+    first = solvers.SOLVERS["clarabel"] if size is None else solvers.order(size)[0]
+    seconds = 0.0 if size is None else first.seconds(size)
+    if job.solver is None and seconds <= _MODEST_SECONDS and _first_route(model, first.name, side):
+        found = best_effort(model, job.inner(solver=first.name), progress)
+        if found.status != "bracketed" or job.expired():
+            return found
+    route = _first_route(model, job.solver, side)
+    if route is None or (
+        job.solver is None and route in solvers.SOLVERS and seconds > _SLOW_SECONDS
+    ):
+        # Any route gives both a primal and a dual point. The solution's `side` shows which ran.
+        job = dataclasses.replace(job, side=None)
     return best_effort(model, job.inner(), progress)
+
+
+def _first_route(model: Model, solver: str | None, side: Side) -> str | None:
+    usable = (route.name for route, reason in table.considered(model, solver, side) if not reason)
+    return next(usable, None)
 
 
 def _of_model(primal: Solution, dual: Solution) -> Comparison:

@@ -35,6 +35,7 @@ SOLVABLE = {
         -10 * s * math.log(2 * s),
         0,
     ),
+    "far exponent": lambda s: (least(s * cp.sum(cp.exp(v - 1e6)), v >= 1e6), 5 * s, 0),
     "determinant": lambda s: (most(cp.log_det(X), cp.trace(X) <= 6 * s), 3 * math.log(2 * s), 0),
     "no interior": lambda s: (least(cp.trace(X), X >> 0, X[0, 0] == 0, X[1, 1] == s), s, 0),
 }
@@ -99,6 +100,32 @@ def test_unbounded_without_a_ray(problem, solver):
 def test_a_problem_whose_points_are_all_huge_is_not_infeasible():
     problem = least(0, cp.exp(x) <= v[0], x >= 40)
     assert attempt(problem, solver="clarabel").status != "infeasible"
+
+
+def gap_beside_a_regular_part():
+    Q = np.linalg.qr(TALL[:3, :3])[0]
+    R = Q @ X @ Q.T
+    return least(R[2, 2] + cp.sum(v), X >> 0, R[0, 0] == 0, R[2, 2] + 2 * R[0, 1] == 0.02, v >= 1)
+
+
+def chain_of_zeros():
+    Y = cp.Variable((4, 4), PSD=True)
+    return least(Y[3, 3], Y[0, 0] == 0, Y[1, 1] == Y[0, 2], Y[3, 3] + 2 * Y[1, 2] == 1)
+
+
+@pytest.mark.parametrize(
+    ("problem", "optimum"),
+    [
+        (least(x**2, cp.exp(v[0]) <= 0), math.inf),
+        (most(v[2], cp.PowCone3D(v[0], v[1], v[2], 0.1), v[0] == 0, v[2] <= 1), 0),
+        (most(cp.minimum(cp.geo_mean(v), 1), v[0] <= 0), 0),
+        (chain_of_zeros(), 1),
+        (gap_beside_a_regular_part(), 5.02),
+    ],
+)
+def test_a_tiny_violation_that_frees_the_objective_is_not_believed(problem, optimum):
+    solution = attempt(problem, solver="clarabel")
+    assert solution.lower - 1e-6 <= optimum <= solution.upper + 1e-6
 
 
 def test_a_tiny_residual_beside_a_huge_variable_proves_nothing():
