@@ -48,7 +48,7 @@ def _box(model: KernelModel) -> Iterator[Route]:
         else:
             yield from (smo, interior) if d > n / 2 else (interior, smo)
     if isinstance(model, RegularizedBiasSVM):
-        memory = 12.0 * _entries(model) if model.linear else 8.0 * n * n
+        memory = 12.0 * _entries(model) if model.linear else 24.0 * n * n
         yield Route("sor", "dual", runs.sor, memory, on_request="the other engines are faster")
 
 

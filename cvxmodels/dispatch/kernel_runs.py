@@ -1,4 +1,4 @@
-"""Each kernel route: a model's data into an engine's arrays, and its iterates into candidates."""
+"""Each kernel route: which engine it runs, and on what."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import dataclasses
 import math
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from functools import cached_property, wraps
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -15,98 +15,21 @@ import scipy.sparse as sp
 from cvxmodels import machine
 from cvxmodels.core.certificate import Candidate
 from cvxmodels.core.job import Job
-from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.gram import Gram
+from cvxmodels.data.arrays import Array
+from cvxmodels.dispatch.kernel_data import Data
 from cvxmodels.engines.kernel import least_squares
 from cvxmodels.engines.kernel.active_set import active_set
 from cvxmodels.engines.kernel.interior import interior_point
 from cvxmodels.engines.kernel.joint import JointFeatureSystem, JointKernelSystem
-from cvxmodels.engines.kernel.problem import BoxQP, Iterate
+from cvxmodels.engines.kernel.problem import Iterate
 from cvxmodels.engines.kernel.systems import FeatureForm, KernelForm, box_system
 from cvxmodels.engines.kernel.tall import tall
 from cvxmodels.models.kernel.ball import EnclosingBall
+from cvxmodels.models.kernel.least_squares import LeastSquaresSVM
 from cvxmodels.models.kernel.multiclass import MulticlassSVM
 from cvxmodels.models.kernel.svr import SVR
 
 CACHE_BYTES = 2e9
-
-
-class Data:
-    """A model without its rows of zero weight."""
-
-    def __init__(self, model: Any) -> None:
-        self.model, self.rows = model, np.flatnonzero(model.costs)
-        self.kept = slice(None) if len(self.rows) == model.n else self.rows
-        self.costs: Array = model.costs[self.kept]
-
-    @cached_property
-    def gram(self) -> Gram:
-        model = self.model
-        return Gram(model.kernel, model.space.factor) if model.linear else model.gram
-
-    @property
-    def features(self) -> Matrix:
-        X = self.model.space.factor
-        return X if isinstance(self.kept, slice) else X[self.rows]
-
-    @cached_property
-    def qp(self) -> BoxQP:
-        model, (lower, upper) = self.model, (end[self.kept].copy() for end in self.model.box)
-        if isinstance(model, EnclosingBall):
-            # Σα = 1 keeps α below 2, and a finite box is easier to work with.
-            return BoxQP(
-                self.gram.diagonal[self.kept] / 2, lower, np.minimum(upper, 2.0), total=1.0
-            )
-        if isinstance(model, SVR):
-            y = model.y[self.kept]
-            return BoxQP(y - y.mean(), lower, upper, model.epsilon)
-        return BoxQP(model.signs[self.kept], lower, upper, ridge=float(not model.translates))
-
-    def matrix(self) -> Array:
-        return self.gram.block(self.kept, self.kept)
-
-    def product(self, coef: Array) -> Array:
-        return self.gram.product(self.padded(coef))[self.kept]
-
-    def padded(self, values: Array) -> Array:
-        if isinstance(self.kept, slice):
-            return values
-        whole = np.zeros((self.model.n, *values.shape[1:]))
-        whole[self.rows] = values
-        return whole
-
-    def guess(self, job: Job) -> Array | None:
-        """The coefficients of `job.start`, moved to this C, if its problem has the same shape."""
-        start, model = job.start, self.model
-        if start is None or type(start.problem) is not type(model) or start.certificate.verdict:
-            return None
-        earlier: Any = start.problem
-        if earlier.limits.shape != model.limits.shape:
-            return None
-        coef = model.coef(start.dual)[self.kept]
-        if model.hard or earlier.hard or coef.ndim > 1:
-            return coef
-        # Where most α are at C they will stay there; where few are, C hardly matters.
-        bounded = np.abs(coef) >= earlier.costs[self.kept] * (1 - 1e-9)
-        if model.C > earlier.C and 2 * np.count_nonzero(bounded & (coef != 0)) < np.count_nonzero(
-            coef
-        ):
-            return coef
-        return np.where(bounded, np.sign(coef) * self.costs, coef * (model.C / earlier.C))
-
-    def candidate(self, point: Iterate) -> Candidate:
-        model, beta = self.model, self.padded(point.beta)
-        joint = isinstance(model, MulticlassSVM)
-        dual, primal = {"alpha": beta} if joint else model.multipliers(beta), {}
-        if point.w is not None and not point.ray:
-            ball = isinstance(model, EnclosingBall)
-            primal[model.vector_name] = point.w + model.space.origin if ball else point.w
-        if joint and not point.ray:
-            w = self.features.T @ model.coef(dual)[self.kept] if model.linear else None
-            primal["b"] = (
-                point.b if w is None else point.b - model.space.origin @ primal.get("w", w)
-            )
-        return Candidate(primal, dual, point.ray)
 
 
 def _route(engine: Callable[[Data, Job], Iterator[Iterate]]) -> Callable[..., Iterator[Candidate]]:
@@ -118,13 +41,12 @@ def _route(engine: Callable[[Data, Job], Iterator[Iterate]]) -> Callable[..., It
         if isinstance(model, SVR) and np.ptp(model.y[data.kept]) <= 2 * model.epsilon:
             yield Candidate({}, {})
         points = engine(data, job)
-        large = engine.__name__ in ("cholesky", "cg") and model.n > 1500
+        # NumPy and SciPy each have a pool of BLAS threads, which stall one another except in the
+        # few long calls of a least-squares solve.
+        long_calls = isinstance(model, LeastSquaresSVM) and model.n > 1500
+        threads = nullcontext if long_calls else machine.single_blas_thread
         while True:
-            # NumPy and SciPy each have a pool of BLAS threads, and they stall one another.
-            with (
-                np.errstate(all="ignore"),
-                nullcontext() if large else machine.single_blas_thread(),
-            ):
+            with np.errstate(all="ignore"), threads():
                 point = next(points, None)
             if point is None:
                 return
@@ -140,15 +62,15 @@ def newton_order(model: Any) -> int:
 
 def joint_order(model: MulticlassSVM) -> int:
     k = len(model.classes)
-    return min(k * (model.X.shape[1] + 1) if model.linear else math.inf, model.n * (k - 1))  # type: ignore[return-value]
+    by_rows = model.n * (k - 1)
+    return min(by_rows, k * (model.X.shape[1] + 1)) if model.linear else by_rows
 
 
 def preconditioner_rank(model: Any) -> int:
-    return (
-        0
-        if model.linear and sp.issparse(model.X)
-        else int(min(model.n, 2000, 1e8 / model.n, 15 * math.sqrt(model.n)))
-    )
+    """The most columns of a factor that costs about ten products and takes at most 0.8 GB."""
+    if model.linear and sp.issparse(model.X):
+        return 0
+    return int(min(model.n, 1e8 / model.n, 8 * math.sqrt(model.n)))
 
 
 def _by_features(model: Any) -> bool:
@@ -157,7 +79,7 @@ def _by_features(model: Any) -> bool:
 
 @_route
 def active(data: Data, job: Job) -> Iterator[Iterate]:
-    if (beta := active_set(data.qp, data.matrix(), job.tol)) is not None:
+    if (beta := active_set(data.qp, data.matrix(), job)) is not None:
         yield Iterate(beta)
     yield from _interior(data, job)
 
@@ -183,7 +105,7 @@ def _interior(data: Data, job: Job) -> Iterator[Iterate]:
 def smo(data: Data, job: Job) -> Iterator[Iterate]:
     from cvxmodels.engines.kernel.smo import smo
 
-    memory = min(CACHE_BYTES, 40.0 * data.model.n**2)
+    memory = min(CACHE_BYTES, 50.0 * data.model.n**2)
     if memory > 2e8:
         memory = min(memory, machine.memory_limit() / 2)
     return smo(data.qp, data.gram, data.rows, data.qp.feasible(data.guess(job)), memory, job)

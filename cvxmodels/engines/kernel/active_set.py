@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
 from cvxmodels.engines.kernel.problem import BoxQP
 from cvxmodels.engines.kernel.systems import Cholesky
@@ -16,8 +17,8 @@ from cvxmodels.engines.kernel.systems import Cholesky
 _SPLITTING_STEPS, _NEWTON_STEPS = 16, 60
 
 
-def active_set(qp: BoxQP, K: Array, tol: float) -> Array | None:
-    """A β whose relative gap is far below `tol`, or None."""
+def active_set(qp: BoxQP, K: Array, job: Job) -> Array | None:
+    """A β whose relative gap is far below `job.tol`, or None."""
     rho = _stiffness(qp, K)
     z = _splitting(qp, K, rho)
     beta = _proximal(qp, z, rho)
@@ -57,7 +58,9 @@ def active_set(qp: BoxQP, K: Array, tol: float) -> Array | None:
         if len(out):
             residual -= (inside - new)[out] @ rows[out]
         gaps[chosen] = 0
-        wanted = 1e-4 * tol * abs(qp.value(beta, -residual))
+        value = qp.value(beta, -residual)
+        qp.report(job, value, gaps.sum())
+        wanted = 1e-4 * job.tol * abs(value)
         entering = gaps > wanted / qp.n
         changes = np.count_nonzero(entering) + len(out)
         left = max(damping, least) * np.abs(change).max(initial=0)  # of the free ones' gradient

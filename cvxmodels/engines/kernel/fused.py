@@ -62,7 +62,8 @@ class FusedColumns:
         scaled = (weights / size).astype(np.float32)
 
         def add(part: slice) -> None:
-            _product(panels[part], *self.z, self.degree, columns, scaled, out[part])
+            run = np.empty(WIDTH, np.float32)
+            _product(panels[part], *self.z, self.degree, columns, scaled, run, out[part])
 
         work = out.size * len(columns)
         pieces = 1 if work < 1e6 else 2 * max(1, round(math.sqrt(work / 4e6)))
@@ -172,6 +173,7 @@ def _entries(
     return power
 
 
+# Without `_nrt=False`, references to the arrays are counted at every entry, at four times the cost.
 @compiled(_nrt=False)
 def _square(
     panels: Array,
@@ -190,7 +192,7 @@ def _square(
             store(out, k * out.shape[1] + p * WIDTH, entries)
 
 
-@compiled()
+@compiled(_nrt=False)
 def _product(
     panels: Array,
     pointers: Array,
@@ -200,9 +202,9 @@ def _product(
     degree: int,
     columns: Array,
     weights: Array,
+    run: Array,
     out: Array,
 ) -> None:
-    run = np.empty(WIDTH, np.float32)
     for p in range(len(panels)):
         panel = panels[p]
         for start in range(0, len(columns), _RUN):

@@ -15,7 +15,7 @@ from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
 from cvxmodels.engines.kernel.problem import Iterate
 
-_MOST_ITERATIONS = 200
+_MOST_ITERATIONS = 300
 
 
 class System(Protocol):
@@ -26,6 +26,7 @@ class System(Protocol):
 
     cap: Array
     gain: Array  # -g at α = 0, u = 0
+    units: float  # the model's objective over `size`, for progress reports
 
     @property
     def spread(self) -> float:
@@ -76,6 +77,15 @@ def _path(system: System, tol: float, job: Job) -> Iterator[Iterate]:
     x, sign = np.stack([alpha, system.cap - alpha]), np.array([[1.0], [-1.0]])
     y = (np.abs(system.gain).mean() or 1.0) * x[0] / x
     infeasible, offered, first, slow = 1.0, np.inf, np.vdot(x, y), 0
+
+    def towards(products: Array) -> tuple[Array, Array, Array, float]:
+        """The Newton direction for x y = `products`, and how far to follow it."""
+        pull = products / x
+        dalpha, du = system.solve(pull[0] - pull[1] - g, r)
+        dx = sign * dalpha
+        dy = pull - y - ratio * dx
+        return dx, dy, du, min(1.0, 0.99 * _longest(x, dx, y, dy, 2.0))
+
     for _ in range(_MOST_ITERATIONS):
         if job.expired():
             break
@@ -83,6 +93,8 @@ def _path(system: System, tol: float, job: Job) -> Iterator[Iterate]:
         gap, size, ratio = np.vdot(x, y), system.size(x[0], u, g), y / x
         if not np.isfinite(gap + size):
             return
+        if infeasible < 0.5:
+            job.report(system.units * size, system.units * (size + gap))
         system.factor(1 / ratio.sum(axis=0))
 
         dx = sign * system.solve(-g, r)[0]
@@ -101,12 +113,19 @@ def _path(system: System, tol: float, job: Job) -> Iterator[Iterate]:
         if spent:
             break
 
-        centring = (np.vdot(x + step * dx, y + step * dy) / gap) ** 3
-        pull = (centring * gap / x.size - min(1, 2 * step) ** 2 * dx * dy) / x
-        dalpha, du = system.solve((sign * pull).sum(axis=0) - g, r)
-        dx = sign * dalpha
-        dy = pull - y - ratio * dx
-        step = min(1.0, 0.99 * _longest(x, dx, y, dy, 2.0))
+        mu = (np.vdot(x + step * dx, y + step * dy) / gap) ** 3 * gap / x.size
+        products = mu - dx * dy
+        dx, dy, du, step = towards(products)
+        for _ in range(3):
+            if step > 0.5:
+                break
+            # Gondzio's correction: draw in the products that a longer step would leave outlying.
+            longer = min(1.0, 2 * step + 0.1)
+            outcome = (x + longer * dx) * (y + longer * dy)
+            products = products + np.maximum(np.clip(outcome, mu / 10, 10 * mu) - outcome, -10 * mu)
+            if (trial := towards(products))[3] < 1.05 * step:
+                break
+            dx, dy, du, step = trial
         if not step > 0:
             break
         x, y, u = x + step * dx, y + step * dy, u + step * du

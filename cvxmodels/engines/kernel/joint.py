@@ -19,6 +19,8 @@ from cvxmodels.engines.kernel.systems import Cholesky, weighted_gram
 class _Joint(ABC):
     """u has a column for each class and the biases in its last row. `Iterate.beta` is α, n×k."""
 
+    units = 1.0
+
     def __init__(self, codes: Array, costs: Array, spread: float, unknowns: int) -> None:
         self.codes, self.spread, self.shape = codes, spread or 1.0, (unknowns, codes.max() + 1)
         self.own = codes[:, None] == np.arange(self.shape[1])

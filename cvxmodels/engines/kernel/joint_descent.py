@@ -18,8 +18,6 @@ from cvxmodels.engines.kernel.problem import Iterate, scattered
 _ROWS = 1024
 # Rounds without halving the gap before giving up, besides those that one pass over the rows takes.
 _PATIENCE = 40
-P = {"rho": 0.02, "red": 0.1}
-S = {}
 
 
 def joint_descent(
@@ -58,13 +56,10 @@ def joint_descent(
         fresh = np.argsort(-urgency)[:count]
         chosen = np.concatenate([fresh, kept[: _ROWS // 3]])
         K, part = square(chosen), alpha[chosen]
-        rho = P["rho"] * (K.trace() / len(K) - K.mean()) or 1 / costs.min() or 1.0
+        rho = 0.1 * (K.trace() / len(K) - K.mean()) or 1 / costs.min() or 1.0
         local = np.ascontiguousarray(scores[chosen].T)
-        enough = worst * (P["red"] if n > _ROWS else 1e-3)
-        S["steps"] = S.get("steps", 0) + _sweeps(
-            K, local, part, codes[chosen], costs[chosen], bias, excess, rho, enough, job.seed
-        )
-        S["rounds"] = S.get("rounds", 0) + 1
+        enough = worst * (0.1 if n > _ROWS else 1e-3)
+        _sweeps(K, local, part, codes[chosen], costs[chosen], bias, excess, rho, enough, job.seed)
         alpha[chosen], before = part, coef
         coef = own * alpha.sum(axis=1, keepdims=True) - alpha
         scores += product(coef - before)
@@ -83,7 +78,7 @@ def _sweeps(
     rho: float,
     enough: float,
     seed: int,
-) -> int:
+) -> None:
     """Update the α that violate most, sweep after sweep, on the kernel K + rho."""
     m, k = alpha.shape
     order, state, bar, steps = np.arange(m), 1 + seed % 2147483646, 0.0, 0
@@ -118,4 +113,3 @@ def _sweeps(
         for c in range(k):
             bias[c] += rho * excess[c]
         bar = 0.3 * worst
-    return steps

@@ -64,7 +64,10 @@ def conjugate_gradients(
         if not (energy := step @ residual) > 0:
             break
         direction, before = step + energy / before * direction, energy
+        began = job.elapsed()
         image = product(direction) + direction / costs
+        if job.remaining() < 2 * (job.elapsed() - began) - 0.5:
+            job.time_limit = job.elapsed()  # What is left is needed by the certificate.
         length = energy / (direction @ image)
         beta += length * direction
         residual -= length * image

@@ -35,6 +35,7 @@ class BoxQP:
     epsilon: float = 0.0
     total: float = 0.0
     ridge: float = 0.0
+    units: float = 1.0  # the model's objective is -units times this one
 
     @property
     def n(self) -> int:
@@ -59,6 +60,7 @@ class BoxQP:
             self.epsilon,
             self.total - held.sum(),
             self.ridge,
+            self.units,
         )
 
     def value(self, beta: Array, gradient: Array) -> float:
@@ -71,9 +73,7 @@ class BoxQP:
         return float(value)
 
     def report(self, job: Job, value: float, gap: float) -> None:
-        """Show progress in the model's terms: it maximizes -value, or twice that for a ball."""
-        units = 2.0 if self.total else 1.0
-        job.report(-units * value, units * (gap - value))
+        job.report(-self.units * value, self.units * (gap - value))
 
     def free(self, beta: Array) -> Array:
         """Which variables are neither at a bound nor at 0."""

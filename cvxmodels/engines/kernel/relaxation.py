@@ -13,22 +13,27 @@ from cvxmodels.engines.compiled import compiled
 from cvxmodels.engines.kernel.problem import BoxQP, Iterate, scattered
 from cvxmodels.engines.kernel.survey import survey
 
-OMEGA = 1.3
+OMEGA = 1.2
 # Matrix entries read between two checks, and checks without halving the gap before giving up.
-_BATCH, _PATIENCE = 5e6, 2000
+_BATCH, _PATIENCE = 5e6, 1000
 
 
 def over_relaxation(qp: BoxQP, K: Array, start: Array, job: Job) -> Iterator[Iterate]:
     """Ever better points. K is overwritten."""
     beta, goal, best, waited = start.copy(), 0.5 * job.tol, math.inf, 0
     # Rows sorted by class would make each step undo the last one's change of the bias.
-    order = np.argsort(scattered(qp.n))
+    active = order = np.argsort(scattered(qp.n))
     K += 1 / qp.ridge
     slope = K @ beta - qp.target
     while waited < _PATIENCE and goal > 1e-5 * job.tol and not job.expired():
-        _sweeps(K, slope, beta, qp.lower, qp.upper, order, OMEGA, _BATCH)
+        # Sweep only the variables that may move, on a compact copy of their rows and columns.
+        part, rows = beta[active], K[active]
+        _sweeps(rows.take(active, 1), slope[active], part, qp.lower[active], qp.upper[active])
+        slope += (part - beta[active]) @ rows
+        beta[active] = part
         gradient = slope - beta.sum() / qp.ridge
-        gap, value = survey(qp, beta, gradient).gap, qp.value(beta, gradient)
+        state, value = survey(qp, beta, gradient), qp.value(beta, gradient)
+        gap, active = state.gap, order[np.isin(order, state.near(state.violation))]
         if gap <= goal * abs(value):
             yield Iterate(beta.copy())
             goal, slope = goal / 10, K @ beta - qp.target
@@ -40,23 +45,15 @@ def over_relaxation(qp: BoxQP, K: Array, start: Array, job: Job) -> Iterator[Ite
 
 
 @compiled(fastmath={"contract"})
-def _sweeps(
-    K: Array,
-    slope: Array,
-    beta: Array,
-    lower: Array,
-    upper: Array,
-    order: Array,
-    omega: float,
-    budget: float,
-) -> None:
+def _sweeps(K: Array, slope: Array, beta: Array, lower: Array, upper: Array) -> None:
     n = len(beta)
-    while budget > 0:
-        budget -= 10 * n
-        for i in order:
-            moved = min(max(beta[i] - omega * slope[i] / K[i, i], lower[i]), upper[i])
+    budget = max(_BATCH, 20.0 * n * n)
+    while budget > 0 and n:
+        budget -= 30 * n
+        for i in range(n):
+            moved = min(max(beta[i] - OMEGA * slope[i] / K[i, i], lower[i]), upper[i])
             if moved != beta[i]:
                 change, row, beta[i] = moved - beta[i], K[i], moved
-                budget -= n
+                budget -= n + 30
                 for t in range(n):
                     slope[t] += change * row[t]

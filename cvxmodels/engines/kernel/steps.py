@@ -16,9 +16,8 @@ from numba.extending import intrinsic
 from cvxmodels.data.arrays import Array
 from cvxmodels.engines.compiled import compiled
 
-# A working set's index is stored in the lowest bits of a float32's.
-MOST_VARIABLES = 4096
-_INDEX = MOST_VARIABLES - 1
+# An index into a working set takes the place of a float32's lowest bits.
+_INDEX = 2**11 - 1
 
 
 @intrinsic

@@ -120,7 +120,7 @@ class OneSided:
     """A `BoxQP` whose boxes have 0 at one end, in α = |β|."""
 
     def __init__(self, qp: BoxQP, form: KernelForm | FeatureForm, size: float = 0.0) -> None:
-        self.qp, self.form, self.known_size = qp, form, size
+        self.qp, self.form, self.known_size, self.units = qp, form, size, qp.units
         self.signs = np.where(qp.upper > 0, 1.0, -1.0)
         self.cap, self.gain = qp.upper - qp.lower, self.signs * qp.target
 
@@ -159,7 +159,7 @@ class TwoSided(OneSided):
     """A `BoxQP` with symmetric boxes, in α = (β⁺, β⁻). Each pair shares one Newton equation."""
 
     def __init__(self, qp: BoxQP, form: KernelForm | FeatureForm, size: float = 0.0) -> None:
-        self.qp, self.form, self.known_size = qp, form, size
+        self.qp, self.form, self.known_size, self.units = qp, form, size, qp.units
         self.cap = np.concatenate([qp.upper, -qp.lower])
         self.gain = np.concatenate([qp.target, -qp.target]) - qp.epsilon
 
