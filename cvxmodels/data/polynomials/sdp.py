@@ -94,6 +94,10 @@ class Iterate(NamedTuple):
     primal_error: float
     dual_error: float
 
+    @property
+    def error(self) -> float:
+        return max(abs(self.primal - self.dual), self.primal_error, self.dual_error)
+
 
 def joined(blocks: Sequence[Any]) -> Array:
     return np.concatenate([np.ravel(block) for block in blocks])

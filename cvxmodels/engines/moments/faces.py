@@ -19,6 +19,7 @@ from scipy.linalg import qr
 from cvxmodels.data.arrays import Array, Matrix
 from cvxmodels.data.polynomials.polynomial import over_one_denominator
 from cvxmodels.data.polynomials.sdp import Iterate, Sdp
+from cvxmodels.data.polynomials.spectra import eigh
 from cvxmodels.engines.moments.interior import interior_point
 
 _ROUNDS = 8
@@ -53,7 +54,7 @@ def widest_margin(sdp: Sdp, expired: Callable[[], bool] = lambda: False) -> Marg
         first = best.y if first is None else first
         x = lift @ (best.x + best.dual * inner.identity)
         margin = Margin(best.dual, faces, x, best.p, first)
-        if abs(best.dual) > 1e-7 + 10 * _error(best) or expired():
+        if abs(best.dual) > 1e-7 + 10 * best.error or expired():
             break
         found = [_kernel(M, 1 / inner.sizes.sum()) for M in inner.split(inner.A @ best.y)]
         if all(K is None or K.shape[0] == K.shape[1] for K in found):
@@ -64,23 +65,19 @@ def widest_margin(sdp: Sdp, expired: Callable[[], bool] = lambda: False) -> Marg
     return margin
 
 
-def _error(now: Iterate) -> float:
-    return max(abs(now.primal - now.dual), now.primal_error, now.dual_error)
-
-
 def _most_accurate(sdp: Sdp, expired: Callable[[], bool]) -> Iterate:
     nothing = (np.zeros(len(sdp.c)), 0 * sdp.identity, np.zeros(sdp.E.shape[0]))
     best = Iterate(*nothing, 0, 0, math.inf, math.inf)
     for now in interior_point(sdp):
-        best = min(best, now, key=_error)
-        if expired() or _error(best) < max(1e-13, 1e-10 * abs(best.dual)):
+        best = min(best, now, key=lambda iterate: iterate.error)
+        if expired() or best.error < max(1e-13, 1e-10 * abs(best.dual)):
             break
     return best
 
 
 def _kernel(M: Array, typical: float) -> Array | None:
     """Rational columns that span the small eigenvectors, cut at the widest gap that allows it."""
-    values, vectors = np.linalg.eigh(M)
+    values, vectors = eigh(M)
     levels = np.concatenate([[max(typical, *values, 0)], values[::-1], [0]]).clip(1e-9 * typical)
     ratios = levels[:-1] / levels[1:]
     for rank in np.argsort(-ratios)[:3].tolist():

@@ -15,6 +15,7 @@ import scipy.sparse as sp
 
 from cvxmodels.data.arrays import Array
 from cvxmodels.data.polynomials.sdp import Iterate, Sdp
+from cvxmodels.data.polynomials.spectra import eigh
 from cvxmodels.engines.moments.schur import Schur
 
 _MAX_STEPS = 90
@@ -85,7 +86,7 @@ class _Method:
         self.G, spectra = [], []
         for entries in self.entries:
             L = np.linalg.cholesky(self.x[entries])
-            values, vectors = np.linalg.eigh(L.mT @ self.s[entries] @ L)
+            values, vectors = eigh(L.mT @ self.s[entries] @ L)
             if not values.min() > 0:
                 raise np.linalg.LinAlgError
             spectra.append(np.sqrt(values))

@@ -27,8 +27,13 @@ class Splitting:
         self.equations = 1 + sdp.E.shape[0]
         self.cone = {"z": self.equations, "s": np.sort(sdp.sizes).tolist()}
 
-    def run(self, accuracy: float, steps: int, seconds: float, floor: Array) -> Iterate:
-        """Go on to `accuracy`, with the Gram matrices held at or above `floor`."""
+    def run(
+        self, accuracy: float, steps: int, seconds: float, floor: Array, lean: bool = False
+    ) -> Iterate:
+        """Go on to `accuracy`, with the Gram matrices held at or above `floor`.
+
+        With `lean`, the identity's residual is brought down at the cost of the moments'.
+        """
         import scs
 
         sdp = self.sdp
@@ -40,7 +45,8 @@ class Splitting:
             eps_rel=accuracy,
             max_iters=max(steps, 1),
             time_limit_secs=0 if seconds == np.inf else max(seconds, 1e-3),
-            scale=self.scale,
+            scale=self.scale / 30 if lean else self.scale,
+            adaptive_scale=not lean,
             verbose=False,
         )
         result = solver.solve(warm_start=bool(self.state), **self.state)

@@ -62,7 +62,7 @@ class Explorer:
             sizes = np.resize([1.0, 0.5, 1.0, 0.5 if self.boxed else 3.0], count)[:, None]
             starts = self.rng.uniform(-1, 1, (count, n)) * sizes
             starts[0] *= 1e-3
-        self.descend(starts, (30, 30, 3000), 60)
+        self.descend(starts, (30, 300, 30, 3000), 60 + 2 * min(n, 100))
         if self.best is None:
             # A penalty can lead out of a thin feasible set that a start was already in.
             for x in self.frame.outward(np.vstack([np.zeros(n), starts[:32]])):
@@ -87,7 +87,8 @@ class Explorer:
         ends = local.descend(self.land, starts, penalties, steps, self.job.expired)
         far = abs(ends.points).max(axis=1) >= 1e3
         self.runaways = np.vstack([ends.points[far & np.isfinite(ends.values)], self.runaways])
-        usable = np.flatnonzero((ends.violations < 1e-4) & np.isfinite(ends.values))
+        near = ends.violations <= max(1e-4, np.nan_to_num(ends.violations, nan=np.inf).min())
+        usable = np.flatnonzero(near & np.isfinite(ends.values))
         order = usable[np.lexsort((ends.values[usable], ends.violations[usable] > 1e-9))]
         seen = self.frame.inward(np.array([p.x for p in self.rested]).reshape(-1, self.program.n))
         level, failures = np.inf, 0

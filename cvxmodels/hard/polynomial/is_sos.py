@@ -21,7 +21,7 @@ from cvxmodels.data.polynomials.polynomial import AffineForms, Polynomial, exact
 from cvxmodels.data.polynomials.program import Program
 from cvxmodels.data.polynomials.reading import as_texts, read_program, symbols_in
 from cvxmodels.data.polynomials.squares import TypedSquares, typed_squares
-from cvxmodels.dispatch.polynomial_routes import work
+from cvxmodels.dispatch.polynomial_work import work
 from cvxmodels.engines.moments.faces import widest_margin
 from cvxmodels.engines.moments.interior import interior_point
 from cvxmodels.errors import TooLarge

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from cvxmodels.data.arrays import Array
 from cvxmodels.data.polynomials import monomials as mono
+from cvxmodels.data.polynomials.spectra import eigh
 from cvxmodels.data.rounding import EPS
 from cvxmodels.hard.polynomial.landscape import Landscape
 
@@ -122,7 +123,7 @@ def _dense_newton(
     largest = abs(H).max(axis=(1, 2))[:, None] + 1e-100
     sizes = np.maximum(abs(np.einsum("bii->bi", H)), (H**2).max(axis=2) / largest)
     units = 1 / np.sqrt(np.where(sizes > 1e-30 * largest, sizes, largest))[:, :, None]
-    values, vectors = np.linalg.eigh(units * H * units.mT)
+    values, vectors = eigh(units * H * units.mT)
     vectors *= units
     along = (vectors.mT @ gradient)[:, :, 0]
     longest = 1e-7 * abs(along) * abs(vectors).max(axis=1)

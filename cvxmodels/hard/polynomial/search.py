@@ -4,34 +4,27 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from cvxmodels.core.certificate import Certificate, Point, relative_gap
 from cvxmodels.core.job import Job
-from cvxmodels.core.solution import Attempt
 from cvxmodels.data.polynomials.box import implied_box
 from cvxmodels.data.polynomials.polynomial import rounded
-from cvxmodels.dispatch import loop
-from cvxmodels.dispatch import polynomial_routes as engines
-from cvxmodels.errors import TooLarge
-from cvxmodels.hard.polynomial import points, witness
+from cvxmodels.dispatch.polynomial_routes import SPLITTING
+from cvxmodels.dispatch.polynomial_work import proved
+from cvxmodels.hard.polynomial import points, products, witness
 from cvxmodels.hard.polynomial.explorer import Explorer
+from cvxmodels.hard.polynomial.ladder import LEVELS, Ladder, Step, inaccuracy
 from cvxmodels.hard.problem import Rung
 from cvxmodels.machine import single_blas_thread
-from cvxmodels.models.polynomial import checks, choices
+from cvxmodels.models.polynomial import checks
 from cvxmodels.models.polynomial.relaxation import LasserreRelaxation
 from cvxmodels.models.polynomial.solution import RelaxationSolution
-from cvxmodels.models.polynomial.sparsity import variable_cliques
 
 if TYPE_CHECKING:
     from cvxmodels.hard.polynomial.problem import PolynomialProblem
-
-EFFORT = 6.0  # the default `Work` for all relaxations after the first that gives a bound
-FIRST_EFFORT = 120.0
-_LEVELS = 12
-_ASSEMBLY = 4e-7  # `Work` for each nonzero
 
 
 class Search:
@@ -39,28 +32,28 @@ class Search:
 
     def __init__(self, problem: PolynomialProblem, job: Job) -> None:
         self.problem, self.program, self.job = problem, problem.program, job
-        self.frame, self.explorer = problem.frame, Explorer(problem.program, problem.frame, job)
-        self.lower, self.spent = -math.inf, 0.0
+        self.explorer = Explorer(problem.program, problem.frame, job)
+        self.ladder = Ladder(self.explorer.inner, job)
+        self.lower, self.solver = -math.inf, "local search"
         self.dual: Point = {}
         self.verdict: Certificate | None = None
-        self.solver, self.attempts = "local search", list[Attempt]()
-        self.cliques = variable_cliques(self.program)
+        self._sized: tuple[object, float] = (None, math.inf)
 
     def run(self) -> Certificate:
         with single_blas_thread():
             self.begin()
             idle = 0
-            for level in range(_LEVELS):
-                before, tried = self.lower, len(self.attempts)
-                for options in self.ladder(level):
-                    if self.finished() or not self.climb(options):
+            for level in range(LEVELS):
+                before, tried = self.lower, len(self.ladder.attempts)
+                for step in self.ladder.level(level, self.explorer.boxed):
+                    if self.finished() or not self.climb(step):
                         break
                 if level == 0:
                     self.use_typed_squares()
-                if self.lower == -math.inf and level == 0 and not self.finished():
-                    self.look_for_curve()
+                    if self.lower == -math.inf and not self.finished():
+                        self.look_for_curve()
                 idle = 0 if self.lower > before else idle + 1
-                if self.finished() or tried == len(self.attempts) or idle > 3:
+                if self.finished() or tried == len(self.ladder.attempts) or idle > 3:
                     break
             if not self.finished():
                 self.explorer.from_scratch(128)
@@ -71,10 +64,11 @@ class Search:
         low, high = implied_box(self.program)
         if (low > high).any():
             self.verdict = self.problem.check_ray({}, {"variable": float((low > high).argmax())})
+            self.solver = "bounds"
             return
         start = self.job.start.certificate.primal.get("x") if self.job.start else None
-        if np.shape(start) == (self.program.n,):
-            self.explorer.descend(self.frame.inward(np.array([start], float)), (1e4,), 60)
+        if np.shape(start) == (self.program.n,) and np.isrealobj(start):
+            self.explorer.descend(self.problem.frame.inward(np.array([start], float)), (1e4,), 60)
         self.explorer.from_scratch()
         if len(self.explorer.runaways):
             self.look_for_curve()
@@ -86,7 +80,7 @@ class Search:
 
     def look_for_curve(self) -> None:
         if curve := self.explorer.curve():
-            self.verdict = self.problem.verdict("unbounded", curve)
+            self.verdict, self.solver = self.problem.verdict("unbounded", curve), "local search"
 
     @property
     def upper(self) -> float:
@@ -94,8 +88,9 @@ class Search:
         return rounded(best.ceiling, math.inf) if best else math.inf
 
     def size(self) -> float:
-        best = self.explorer.best
-        return points.local_size(self.program, self.problem.frame, best.x) if best else math.inf
+        if (best := self.explorer.best) and best is not self._sized[0]:
+            self._sized = best, points.local_size(self.program, self.problem.frame, best.x)
+        return self._sized[1]
 
     def tight(self, bound: float) -> bool:
         size = self.size() if -math.inf < bound <= 0 <= self.upper else 0.0
@@ -104,108 +99,58 @@ class Search:
     def finished(self) -> bool:
         return bool(self.verdict) or self.job.expired() or self.tight(self.lower)
 
-    def ladder(self, level: int) -> Iterator[dict[str, Any]]:
-        """The relaxations of one level, from the cheapest.
-
-        Without constraints a higher order adds nothing, so the denominator's power rises instead.
-        """
-        program, cliques = self.program, self.cliques
-        order = program.least_order + level
-        if program.constraints or level == 0:
-            whole = choices.sizes(program, order, [list(range(1, program.n + 1))])[0]
-            if choices.few_terms(program, choices.sizes(program, order, cliques)):
-                yield from ({"order": order, "sparsity": "term", "steps": k} for k in (1, 2))
-            if len(cliques) > 1 and whole > 20:
-                yield {"order": order, "sparsity": "correlative"}
-            if len(cliques) == 1 or whole <= 60 or not program.constraints:
-                yield {"order": order, "sparsity": "dense"}
-        if level and not self.explorer.boxed:
-            yield {"order": program.least_order, "sparsity": "dense", "denominator": level}
-
-    def allowance(self) -> float:
-        if self.job.time_limit is not None:
-            return 4 * self.job.remaining() + 1
-        return FIRST_EFFORT if not self.attempts else EFFORT - self.spent
-
-    def climb(self, options: dict[str, Any]) -> bool:
+    def climb(self, step: Step) -> bool:
         """Solve one relaxation, unless it costs too much."""
-        if self.explorer.best is None and "denominator" not in options:
-            self.refute(options)
-        if self.finished() or not (model := self.affordable(self.program, options)):
+        frame = self.explorer.frame
+        if self.explorer.best is None and not step.denominator:
+            self.refute(step)
+        if self.finished() or not (model := self.ladder.build(self.program, step, frame)):
             return False
-        solution = self.solve(model)
-        # A gap that the relaxation's own inaccuracy could explain may go away with centring.
-        doubt = 4 * (solution.upper - solution.lower) + 1e-9 * model.unit
-        blurred = not solution.certificate.verdict and self.upper - self.lower <= doubt
-        if blurred and not self.finished():
+        target, solution = self.upper, self.solve(model, step.products, self.upper)
+        if self.upper < target and solution.solver == SPLITTING and self.blurred(solution):
+            # It may have stopped early, for the sake of a point that has now been beaten.
+            solution = self.solve(model, step.products, self.upper)
+        if self.blurred(solution):
             self.use_typed_squares()
-        if not self.finished() and blurred and (frame := self.explorer.closer_frame()):
+        if self.blurred(solution) and (closer := self.explorer.closer_frame()):
             before = self.lower
-            if closer := self.affordable(self.program, options | {"frame": frame}):
-                self.explorer.look_from(frame)
-                self.solve(closer)
-                self.frame = frame if self.lower > before else self.frame
-                self.explorer.look_from(self.frame)
+            if model := self.ladder.build(self.program, step, closer):
+                self.explorer.look_from(closer)
+                self.solve(model, step.products, self.upper)
+                if self.lower == before:
+                    self.explorer.look_from(frame)
         return True
 
-    def refute(self, options: dict[str, Any]) -> None:
+    def blurred(self, solution: RelaxationSolution) -> bool:
+        """Whether the interval is open by no more than the relaxation's own inaccuracy."""
+        error = 4 * inaccuracy(solution)
+        explained = error > 0 and not self.upper - proved(solution.certificate) > error
+        return explained and not self.finished()
+
+    def refute(self, step: Step) -> None:
         """With no feasible point in sight, try to prove that there is none."""
-        if model := self.affordable(self.program.feasibility(), options):
-            solution = self.attempt(model, self.job.tol)
+        if model := self.ladder.build(self.program.feasibility(), step, self.explorer.frame):
+            bounded = self.ladder.bounded
+            solution, self.ladder.bounded = self.ladder.solve(model, self.job.tol), bounded
             if solution.status == "infeasible":
-                ray = witness.packed(model, solution.certificate.dual)
+                ray = witness.packed(model, solution.certificate.dual, step.products)
                 self.verdict, self.solver = self.problem.verdict("infeasible", ray), solution.solver
             else:
                 self.explorer.from_moments(solution)
 
-    def affordable(self, program: Any, options: dict[str, Any]) -> LasserreRelaxation | None:
-        try:
-            model = LasserreRelaxation(program, **({"frame": self.frame} | options))
-        except TooLarge:
-            return None
-        limit = self.allowance() if self.job.time_limit is None else self.job.remaining() + 0.5
-        if _ASSEMBLY * model.nonzeros > limit / (1 if not self.attempts else 4):
-            return None
-        timed = self.job.time_limit is not None and not self.attempts
-        return model if timed or engines.work(model.layout.sdp).least <= self.allowance() else None
-
-    def attempt(self, model: LasserreRelaxation, tol: float) -> Any:
-        """The engines in order, within the allowance; or the solver or side that was asked for."""
-        job, cost = self.job, engines.work(model.layout.sdp)
-        names: list[Any] = [job.solver]
-        if not (job.solver or job.side):
-            names = [route.name for route in engines.routes(model)]
-            if cost.interior > max(self.allowance(), cost.least):
-                names.remove(engines.INTERIOR)
-            names = names[: 1 if names[0] == engines.INTERIOR else 2]
-        tried = []
-        for name in names:
-            budget = self.allowance()
-            if name == engines.SPLITTING and len(names) > 1:
-                budget = min(budget, cost.interior)
-            inner = engines.BudgetedJob(**vars(job.inner(solver=name, tol=tol)), budget=budget)
-            tried.append(loop.attempt(model, inner))
-            label = f"order {model.order + model.denominator}, {model.sparsity}: "
-            self.attempts += [a._replace(outcome=label + a.outcome) for a in tried[-1].attempts]
-            if self.lower > -math.inf or len(self.attempts) > 1:
-                self.spent += inner.spent
-            if tried[-1].status != "bracketed" or job.expired() or self.tight(_proved(tried[-1])):
-                break
-        return max(tried, key=lambda s: (s.status != "bracketed", _proved(s)))
-
-    def solve(self, model: LasserreRelaxation) -> RelaxationSolution:
+    def solve(self, model: LasserreRelaxation, which: int, target: float) -> RelaxationSolution:
         tol = self.job.tol / 2
         size = model.unit * checks.typical_size(model.layout.program.objective)
         if abs(self.upper) < self.job.tol * size:
             tol *= min(1.0, self.size() / size)
-        solution = self.attempt(model, max(tol, 1e-14))
-        if _proved(solution) > self.lower:
-            self.lower, self.solver = _proved(solution), solution.solver
-            self.dual = witness.packed(model, solution.certificate.dual)
+        target = -math.inf if target == math.inf else target
+        solution = self.ladder.solve(model, max(tol, 1e-14), target)
+        if (bound := proved(solution.certificate)) > self.lower:
+            self.lower, self.solver = bound, solution.solver
+            self.dual = witness.packed(model, solution.certificate.dual, which)
         if not solution.certificate.verdict:
             self.explorer.from_moments(solution)
-        ends = self.program.sense * self.lower, self.program.sense * self.upper
-        self.job.report(*sorted(ends))
+        self.job.report(*sorted(self.program.sense * end for end in (self.lower, self.upper)))
         return solution
 
     def rungs(self, orders: Sequence[int] | None, sparsity: str) -> Iterator[Rung]:
@@ -213,18 +158,19 @@ class Search:
         program, sense = self.program, self.program.sense
         models = [self.problem.relaxation(order, sparsity) for order in orders or [None]]
         self.begin()
-        for level in range(len(orders) if orders else _LEVELS):
+        for level in range(len(orders) if orders else LEVELS):
             began, model = self.job.elapsed(), models[level] if level < len(models) else None
             if model is None:
-                raised = {"order": program.least_order + level, "sparsity": sparsity}
-                options = raised if program.constraints else {"denominator": level}
-                model = self.affordable(program, options)
+                step = Step(program.least_order + level, sparsity)
+                if not program.constraints:
+                    step = Step(program.least_order, sparsity, denominator=level)
+                model = self.ladder.build(program, step, self.problem.frame)
             if model is None or (level and self.job.expired()):
                 return
             with single_blas_thread():
-                solution = self.solve(model)
+                solution = self.solve(model, products.NONE, -math.inf)
             empty = solution.status == "infeasible"
-            bound = math.inf if empty else _proved(solution)
+            bound = math.inf if empty else proved(solution.certificate)
             power = f", denominator {model.denominator}" if model.denominator else ""
             details = {
                 "order": model.order,
@@ -238,12 +184,9 @@ class Search:
             tight, seconds = empty or self.tight(bound), self.job.elapsed() - began
             name = f"order {model.order}{power}"
             yield Rung(name, sense * bound, best, tight, seconds, details, solution)
-            if not orders and (tight or self.verdict):
+            hopeless = self.verdict and self.verdict.verdict == "unbounded"
+            if not orders and (tight or hopeless or (level >= 3 and self.lower == -math.inf)):
                 return
-
-
-def _proved(solution: Any) -> float:
-    return solution.certificate.derived.get("bound", -math.inf)
 
 
 def _grouped(sizes: Sequence[int]) -> str:

@@ -6,21 +6,23 @@ from cvxmodels.core.certificate import Point
 from cvxmodels.data.polynomials.frame import Frame
 from cvxmodels.data.polynomials.program import Program
 from cvxmodels.errors import InvalidInput
+from cvxmodels.hard.polynomial.products import with_products
 from cvxmodels.models.polynomial import checks
 from cvxmodels.models.polynomial.choices import SPARSITIES
 from cvxmodels.models.polynomial.relaxation import LasserreRelaxation
 
 _NUMBERS = ("order", "denominator", "steps")
 SHAPES = {
-    **dict.fromkeys((*_NUMBERS, "sparsity", "bound", "typed"), ()),
+    **dict.fromkeys((*_NUMBERS, "sparsity", "bound", "typed", "products"), ()),
     **dict.fromkeys(("gram", "faces", "multipliers", "centre", "scale", "axes")),
 }
 
 
-def packed(model: LasserreRelaxation, dual: Point) -> Point:
+def packed(model: LasserreRelaxation, dual: Point, products: int) -> Point:
     frame = model.frame
     options = {name: float(getattr(model, name)) for name in _NUMBERS}
     options["sparsity"] = float(SPARSITIES.index(model.sparsity))
+    options["products"] = float(products)
     axes = {} if frame.axes is None else {"axes": frame.axes}
     return {**dual, **options, "centre": frame.centre, "scale": frame.scale, **axes}
 
@@ -29,7 +31,7 @@ def unpacked(program: Program, dual: Point) -> LasserreRelaxation | None:
     """The relaxation that a dual point belongs to, or None if it fits none."""
     try:
         model = LasserreRelaxation(
-            program,
+            with_products(program, dual["products"]),
             sparsity=dict(enumerate(SPARSITIES))[dual["sparsity"]],
             frame=Frame(dual["centre"], dual["scale"], dual.get("axes")),
             **{name: dual[name] for name in _NUMBERS},

@@ -9,6 +9,7 @@ import numpy as np
 from cvxmodels.data.arrays import Array
 from cvxmodels.data.polynomials import monomials as mono
 from cvxmodels.data.polynomials.polynomial import Polynomial
+from cvxmodels.data.polynomials.spectra import eigh
 from cvxmodels.models.polynomial.layout import Layout
 from cvxmodels.models.polynomial.sparsity import parity
 
@@ -71,13 +72,13 @@ def atoms(layout: Layout, y: Array, order: int) -> Atoms:
 
 def _extract(M: Array, core: Array, shifted: Array, rank: int, cut: float) -> Array:
     """Multiplication by each variable is a symmetric matrix, and the points diagonalize all."""
-    values, vectors = np.linalg.eigh(M[np.ix_(core, core)])
-    if not values[-rank] > 0.01 * cut * values[-1]:
+    values, vectors = eigh(M[np.ix_(core, core)])
+    if not values[-rank] > 0.01 * cut * abs(values).max():
         return np.zeros((0, shifted.shape[1]))
     white = vectors[:, -rank:] / np.sqrt(values[-rank:])
     times = np.array([white.T @ M[np.ix_(core, column)] @ white for column in shifted[core].T])
     mixture = np.tensordot(np.random.default_rng(0).normal(size=len(times)), times, 1)
-    common = np.linalg.eigh(mixture)[1]
+    common = eigh(mixture)[1]
     return ((times @ common) * common).sum(axis=1).T
 
 
@@ -112,7 +113,7 @@ def samples(layout: Layout, y: Array, count: int, rng: np.random.Generator) -> A
         spread = np.nan_to_num(second.reshape(len(clique), -1) - np.outer(*[mean[clique]] * 2))
         old, new = drawn[clique], ~drawn[clique]
         gain = spread[new][:, old] @ np.linalg.pinv(spread[old][:, old], 1e-6, hermitian=True)
-        values, vectors = np.linalg.eigh(spread[new][:, new] - gain @ spread[old][:, new])
+        values, vectors = eigh(spread[new][:, new] - gain @ spread[old][:, new])
         fresh = rng.normal(size=(count, len(values))) * np.sqrt(np.maximum(values, 0)) @ vectors.T
         noise[:, clique[new]] = noise[:, clique[old]] @ gain.T + fresh
         drawn[clique] = True

@@ -64,6 +64,8 @@ def clique_bases(
         if sign_variable(h) or not len(h := h.reduced(signs)):
             continue
         seen = mono.ONE[:0]
+        if not groups and not parity(h.monomials[:1], flips).any():
+            multipliers.append(Basis(mono.ONE, k, len(cliques) - 1))
         for group in groups:
             within[group].append(h)
             rows = mono.up_to(cliques[group], 2 * order - h.degree, signs)
@@ -76,7 +78,8 @@ def clique_bases(
         zip(program.inequalities, homes(program.inequalities, cliques), strict=True), 1
     ):
         if len(g.reduced(signs)):
-            wanted.append((j, groups[0], order - (g.degree + 1) // 2))
+            home = (groups[0], order - (g.degree + 1) // 2) if groups else (len(cliques) - 1, 0)
+            wanted.append((j, *home))
     squares, made = [], {}
     for owner, group, degree in wanted:
         if (group, degree) not in made:

@@ -18,6 +18,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxmodels.data.arrays import Array
+from cvxmodels.data.polynomials.spectra import eigh
 from cvxmodels.data.rounding import EPS
 from cvxmodels.models.polynomial.definite import back_off
 from cvxmodels.models.polynomial.exact import exact_identity
@@ -66,7 +67,7 @@ def _as_squares(layout: Layout, x: Array) -> tuple[Array, Array]:
         try:
             L = np.linalg.cholesky(x[entries])
         except np.linalg.LinAlgError:
-            values, vectors = np.linalg.eigh(x[entries])
+            values, vectors = eigh(x[entries])
             L = vectors * np.sqrt(np.maximum(values, 0))[:, None]
         squares[entries], sizes[entries] = L @ L.mT, abs(L) @ abs(L).mT
     return squares, sizes

@@ -15,6 +15,7 @@ from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.data.arrays import Array
 from cvxmodels.data.polynomials.polynomial import Polynomial, rounded
 from cvxmodels.data.polynomials.sdp import joined
+from cvxmodels.data.polynomials.spectra import eigh
 from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.errors import InvalidInput
 from cvxmodels.models.polynomial.bound import Bound, verified_bound
@@ -94,7 +95,7 @@ def examine(
     below, negative = np.zeros((2, len(sdp.sizes)))
     penalty = abs(p) @ abs(equations) + abs(equations).max(initial=0)
     for blocks, entries in sdp.batches:
-        values, vectors = np.linalg.eigh(matrices[entries])
+        values, vectors = eigh(matrices[entries])
         shortfall = np.maximum(-values, 0)
         below[blocks] = shortfall[:, 0]
         negative[blocks] = np.maximum(-np.linalg.eigvalsh(x[entries])[:, 0], 0)

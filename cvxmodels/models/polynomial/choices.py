@@ -6,12 +6,10 @@ import math
 from fractions import Fraction
 from typing import Any
 
-import numpy as np
-
 from cvxmodels.data.arrays import array, integer, vector
 from cvxmodels.data.polynomials.axes import invertible
 from cvxmodels.data.polynomials.frame import Frame
-from cvxmodels.data.polynomials.program import Program
+from cvxmodels.data.polynomials.program import Program, sign_variable
 from cvxmodels.errors import InvalidInput, TooLarge
 from cvxmodels.machine import require_memory
 from cvxmodels.models.polynomial.bases import basis_size, homes
@@ -98,17 +96,21 @@ def sizes(program: Program, order: int, cliques: list[list[int]]) -> list[int]:
 def few_terms(program: Program, rows: list[int]) -> bool:
     """Whether large blocks are mostly empty, so that term sparsity pays."""
     terms = sum(map(len, program.polynomials))
-    return max(rows) > _SMALL and 50 * terms < sum(s * s for s in rows)
+    # With ±1 variables every product of two terms is a term, and the blocks fill up.
+    return max(rows) > _SMALL and 50 * terms < sum(s * s for s in rows) and not program.signs.any()
 
 
 def entries(program: Program, order: int, cliques: list[list[int]]) -> int:
     """The nonzeros of the maps, before reductions."""
     count, signs = sum(s * s for s in sizes(program, order, cliques)), program.signs
-    for g, groups in zip(program.inequalities, homes(program.inequalities, cliques), strict=True):
-        count += len(g) * basis_size(cliques[groups[0]], order - (g.degree + 1) // 2, signs) ** 2
-    for h, groups in zip(program.equalities, homes(program.equalities, cliques), strict=True):
-        if len(h.variables) > 1 or not np.any(signs[h.variables]):
-            count += len(h) * basis_size(cliques[groups[0]], 2 * order - h.degree, signs)
+    for k, (g, groups) in enumerate(
+        zip(program.constraints, homes(program.constraints, cliques), strict=True)
+    ):
+        home = cliques[groups[0]] if groups else []
+        if k < len(program.inequalities):
+            count += len(g) * basis_size(home, order - (g.degree + 1) // 2, signs) ** 2
+        elif not sign_variable(g):
+            count += len(g) * basis_size(home, 2 * order - g.degree, signs)
     return count
 
 

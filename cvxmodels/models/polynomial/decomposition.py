@@ -17,6 +17,7 @@ from cvxmodels.data.polynomials import monomials as mono
 from cvxmodels.data.polynomials.frame import Frame
 from cvxmodels.data.polynomials.polynomial import Polynomial, total
 from cvxmodels.data.polynomials.program import Program, sign_variable
+from cvxmodels.data.polynomials.spectra import eigh
 from cvxmodels.data.polynomials.squares import TypedSquares
 from cvxmodels.errors import Error, TooLarge
 from cvxmodels.models.polynomial import checks
@@ -198,7 +199,7 @@ def written_out(
 def _factored(S: Array, exact: bool) -> Iterator[tuple[Fraction, Array]]:
     """S as Σ weight · v vᵀ: by eigenvectors, or exactly by elimination from the last row."""
     if not exact:
-        values, vectors = np.linalg.eigh(S)
+        values, vectors = eigh(S)
         for k in np.flatnonzero(values > 1e-10)[::-1]:
             v = vectors[:, k]
             largest = v[abs(v).argmax()]

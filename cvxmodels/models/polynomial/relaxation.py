@@ -45,7 +45,7 @@ class LasserreRelaxation(Model):
     order: int = None  # type: ignore[assignment]
     sparsity: str = "auto"
     denominator: int = 0
-    steps: int = None  # type: ignore[assignment]
+    steps: int | None = None
     frame: Frame = None  # type: ignore[assignment]
 
     solution_type = RelaxationSolution
@@ -72,7 +72,7 @@ class LasserreRelaxation(Model):
 
     @cached_property
     def layout(self) -> Layout:
-        steps = self.steps if self.sparsity == "term" else 0
+        steps = (self.steps or 1) if self.sparsity == "term" else 0
         cliques = self.__dict__["_cliques"]
         return lay_out(
             self.framed[0], self.order, cliques, term_steps=steps, power=self.denominator

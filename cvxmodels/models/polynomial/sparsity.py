@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
+from collections import Counter
 from collections.abc import Iterable
 
 import numpy as np
@@ -11,6 +12,8 @@ import numpy as np
 from cvxmodels.data.arrays import Array
 from cvxmodels.data.polynomials import monomials as mono
 from cvxmodels.data.polynomials.program import Program
+
+_LONG = 50  # variables in one constraint
 
 
 def chordal_cliques(count: int, edges: Iterable[Iterable[int]]) -> list[list[int]]:
@@ -40,19 +43,44 @@ def chordal_cliques(count: int, edges: Iterable[Iterable[int]]) -> list[list[int
             near[w] |= near[v]
             near[w] -= {v, w}
             heapq.heappush(queue, (len(near[w]), w))
-    return [sorted(clique) for clique in cliques]
+    return _amalgamated(cliques)
+
+
+def _amalgamated(cliques: list[set[int]]) -> list[list[int]]:
+    """Each clique joins the later one that it overlaps most, if one block costs less than two."""
+    holding: dict[int, list[int]] = {}
+    for k, clique in enumerate(cliques):
+        for v in clique:
+            holding.setdefault(v, []).append(k)
+    kept = []
+    for k, clique in enumerate(cliques):
+        # Small cliques never gain by it, and they are the many.
+        shared = Counter(j for v in clique for j in holding[v] if j > k) if len(clique) > 5 else {}
+        if shared:
+            other = cliques[max(shared, key=lambda j: (shared[j], -j))]
+            if len(clique | other) ** 4 <= len(clique) ** 4 + len(other) ** 4:
+                other |= clique
+                continue
+        kept.append(sorted(clique))
+    return kept
 
 
 def variable_cliques(program: Program) -> list[list[int]]:
-    """Correlative sparsity: variables are joined by a term of the objective or by a constraint."""
-    n, rows = program.n, program.objective.monomials.astype(np.int64)
-    if any(len(g.variables) == n for g in program.constraints):
+    """Correlative sparsity: variables are joined by a term of the objective or by a constraint.
+
+    A long constraint joins only the variables of each term, and its multiplier is then a number.
+    """
+    n = program.n
+    long = [g for g in program.constraints if len(g.variables) > _LONG]
+    joined = {tuple(g.variables) for g in program.constraints if len(g.variables) <= _LONG}
+    if any(len(variables) == n for variables in joined):
         return [list(range(1, n + 1))]
-    edges = set()
+    rows = mono.stacked([p.monomials for p in (program.objective, *long)]).astype(np.int64)
+    edges: set[tuple[int, int]] = set()
     for a, b in itertools.combinations(rows.T, 2):
         pairs = np.unique(((a - 1) * n + b - 1)[a > 0])
         edges.update(zip((pairs // n).tolist(), (pairs % n).tolist(), strict=True))
-    for variables in {tuple(g.variables) for g in program.constraints}:
+    for variables in joined:
         edges.update(itertools.combinations([i - 1 for i in variables], 2))
     return [[i + 1 for i in clique] for clique in chordal_cliques(n, sorted(edges))]
 

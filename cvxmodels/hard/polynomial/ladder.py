@@ -1,0 +1,133 @@
+"""The order in which relaxations are tried, and the effort that they may take."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from cvxmodels.core.job import Job
+from cvxmodels.core.solution import Attempt
+from cvxmodels.data.polynomials.frame import Frame
+from cvxmodels.data.polynomials.program import Program
+from cvxmodels.dispatch import loop
+from cvxmodels.dispatch.polynomial_routes import INTERIOR, SPLITTING, routes
+from cvxmodels.dispatch.polynomial_work import Account, AccountedJob, proved, work
+from cvxmodels.errors import TooLarge
+from cvxmodels.hard.polynomial import products
+from cvxmodels.machine import memory_refusal
+from cvxmodels.models.polynomial import choices
+from cvxmodels.models.polynomial.relaxation import LasserreRelaxation
+from cvxmodels.models.polynomial.sparsity import variable_cliques
+
+LEVELS = 12
+FIRST_EFFORT = 120.0  # the default `Work` for the first relaxation that is more than a trifle
+EFFORT = 6.0  # and for all that follow
+_ASSEMBLY = 4e-7  # `Work` for each nonzero
+
+
+class Step(NamedTuple):
+    order: int
+    sparsity: str
+    steps: int | None = None
+    denominator: int = 0
+    products: int = products.NONE
+
+
+class Ladder:
+    def __init__(self, inner: Program, job: Job) -> None:
+        """`inner` is the problem in its frame, where two-valued variables are ±1."""
+        self.inner, self.job, self.cliques = inner, job, variable_cliques(inner)
+        self.spent, self.bounded = 0.0, False
+        self.attempts: list[Attempt] = []
+
+    def _dense_size(self, order: int) -> int:
+        return choices.sizes(self.inner, order, [list(range(1, self.inner.n + 1))])[0]
+
+    def level(self, level: int, boxed: bool) -> Iterator[Step]:
+        """The relaxations of one level, from the cheapest.
+
+        Without constraints a higher order adds nothing, so the denominator's power rises instead.
+        """
+        inner, cliques, least = self.inner, self.cliques, self.inner.least_order
+        order, whole = least + level, self._dense_size(least + level)
+        # Where higher orders are cheap, the identity keeps to the constraints as they were given.
+        which = products.BOUNDS if self._dense_size(least + 1) > 30 else products.NONE
+        if inner.constraints or level == 0:
+            if choices.few_terms(inner, choices.sizes(inner, order, cliques)):
+                yield from (Step(order, "term", steps, products=which) for steps in (1, 2))
+            if len(cliques) > 1 and whole > 20:
+                yield Step(order, "correlative", products=which)
+            if len(cliques) == 1 or whole <= 60 or not inner.constraints:
+                yield Step(order, "dense", products=which)
+            if which and order == 1 and products.with_products(inner, products.ALL) is not inner:
+                yield Step(order, "correlative", products=products.ALL)
+        if level and not boxed:
+            yield Step(least, "dense", denominator=level)
+
+    def _first(self) -> bool:
+        return not self.bounded and self.spent < 0.1 and len(self.attempts) < 3
+
+    def _allowance(self) -> float:
+        if self.job.time_limit is not None:
+            return math.inf if self._first() else 4 * self.job.remaining() + 1
+        return (FIRST_EFFORT if self._first() else EFFORT) - self.spent
+
+    def build(self, program: Program, step: Step, frame: Frame) -> LasserreRelaxation | None:
+        """A step's relaxation, unless it would take more memory, effort or time than there is."""
+        program = products.with_products(program, step.products)
+        try:
+            model = LasserreRelaxation(
+                program, step.order, step.sparsity, step.denominator, step.steps, frame
+            )
+        except TooLarge:
+            return None
+        limit = min(self._allowance(), self.job.remaining() + 0.5)
+        if _ASSEMBLY * model.nonzeros > limit / (1 if self._first() else 4):
+            return None
+        return model if work(model.layout.sdp).least <= self._allowance() else None
+
+    def solve(self, model: LasserreRelaxation, tol: float, target: float = -math.inf) -> Any:
+        """By our engines, within the allowance; or by the solver or side that was asked for."""
+        job, cost, allowance = self.job, work(model.layout.sdp), self._allowance()
+        names: list[Any] = [job.solver]
+        if not (job.solver or job.side):
+            order = [r.name for r in routes(model) if not memory_refusal(r.memory)]
+            if cost.interior > max(allowance, cost.least):
+                order = [SPLITTING]
+            names = order[: 1 if order[:1] == [INTERIOR] else 2] or [SPLITTING]
+        tried, spent = [], 0.0
+        for name in names:
+            shared = name == SPLITTING and len(names) > 1
+            account = Account(min(allowance, cost.interior / 3) if shared else allowance, target)
+            inner = AccountedJob(**vars(job.inner(solver=name, tol=tol)), account=account)
+            solution = loop.attempt(model, inner)
+            account.note(inner.latest)
+            if solution.status == "bracketed" and proved(account.best) > proved(
+                solution.certificate
+            ):
+                solution = dataclasses.replace(solution, certificate=account.best)
+            tried.append(solution)
+            label = f"order {model.order + model.denominator}, {model.sparsity}: "
+            self.attempts += [a._replace(outcome=label + a.outcome) for a in solution.attempts]
+            # A conic solver keeps no account, and is taken to cost what our engines would.
+            spent += account.spent if name in (INTERIOR, SPLITTING) else 4 * cost.least
+            left = target - proved(solution.certificate)
+            settled = left <= tol * abs(target) or left > 20 * inaccuracy(solution)
+            if solution.status != "bracketed" or job.expired() or (math.isfinite(left) and settled):
+                break
+        self.spent += min(spent, EFFORT / 2) if self._first() else spent
+        best = max(tried, key=lambda s: (s.status != "bracketed", proved(s.certificate)))
+        self.bounded |= proved(best.certificate) > -math.inf
+        return best
+
+
+def inaccuracy(solution: Any) -> float:
+    """About how far a relaxation's proved bound is from its true value."""
+    model, y = solution.problem, solution.certificate.primal.get("moments")
+    if y is None or solution.certificate.verdict:
+        return 0.0
+    estimate = model.offset + model.unit * (model.layout.sdp.c @ y)
+    error = abs(estimate - proved(solution.certificate)) + 1e-9 * model.unit
+    return math.inf if math.isnan(error) else error
