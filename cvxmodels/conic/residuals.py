@@ -50,63 +50,83 @@ class Residuals(NamedTuple):
     scale: float
 
 
+class _Sizes(NamedTuple):
+    """Of x or of y: the `typical_size` of its entries, and how large they may be at no cost."""
+
+    unit: float
+    room: float
+
+
 def residuals(program: Program, x: Array, y: Array, tangent: Array | None = None) -> Residuals:
     """Judge x and y. The dual objective takes its w from `tangent`, by default x."""
-    P, c, A, b, cones = program.P, program.c, program.A, program.b, program.cones
-    abs_P, abs_A = program.magnitudes
+    P, c, b, cones = program.P, program.c, program.b, program.cones
     w = x if tangent is None else tangent
-    slack, Px, Pw, pull = b - A @ x, P @ x, P @ w, A.T @ y
-    primal, dual = c @ x + x @ Px / 2, -b @ y - w @ Pw / 2
-    unit_x, unit_y = typical_sizes(program, x, y)
+    slack, primal, dual = b - program.A @ x, program.value(x), -b @ y - w @ (P @ w) / 2
     # A large objective value calls for large points.
-    value = min(abs(primal), abs(dual))
-    room_x = _ROOM * max(1.0, value / max(1.0, np.abs(c).sum() + P.diagonal().sum()))
-    room_y = _ROOM * max(1.0, value / max(1.0, np.abs(b).sum()))
-
-    terms = cones.largest(np.abs(b) + abs_A @ np.abs(x))
-    blur = 4 * EPS * terms
-    violation = cones.shortfall(slack - cones.along(blur)) + blur * cones.of_kind("zero")
-    violation += cones.largest(slack * program.forced) ** 2 / unit_x
-    growth = _growth(cones, slack, room_x, dual=False)
-    own = cones.largest(b)
-    floor = unit_x * np.where((own > 0) & ~cones.curved, _OWN_ROW, 1.0)
-    primal_feasibility = (
-        max(growth, 1) * violation / np.clip(terms, floor, room_x * np.maximum(own, 1))
+    value, weights = min(abs(primal), abs(dual)), (np.abs(c) + P.diagonal(), np.abs(b))
+    of_x, of_y = (
+        _Sizes(unit, _ROOM * max(1.0, value / max(1.0, weight.sum())))
+        for unit, weight in zip(typical_sizes(program, x, y), weights, strict=True)
     )
-    prices = np.where(
-        cones.of_kind("zero"), cones.largest(y), np.abs(cones.total(cones.interior * y))
-    )
-    distance, blur = violation / program.leverage, blur / program.leverage
-    above = violation @ prices + (unpriced := _unpriced(distance, blur, growth, room_x)) * unit_y
+    primal_feasibility, above = _primal_side(program, x, y, slack, of_x, of_y.unit)
+    dual_feasibility, stationarity, below = _dual_side(program, x, w, y, slack, of_y, of_x.unit)
+    scale = of_x.unit * of_y.unit
+    terms = max(abs(c @ x), 2 * (primal - c @ x), abs(b @ y), scale)
+    complementarity = np.abs(cones.total(y * slack)) / terms
 
-    size = cones.largest(y)
-    outside, growth = cones.shortfall(y, dual=True), _growth(cones, y, room_y, dual=True)
-    dual_feasibility = max(growth, 1) * outside / np.maximum(size, unit_y)
-    terms = np.abs(c) + abs_P @ np.abs(x) + abs_A.T @ np.abs(y)
-    # Beside a large variable, a small coefficient still matters.
-    floor = unit_y * unit_x / np.maximum(np.abs(x), unit_x) * np.where(c == 0, 1.0, _OWN_COLUMN)
-    terms_that_count = np.clip(terms, floor, room_y * np.maximum(np.abs(c), 1))
-    stationarity = max(growth, 1) * np.abs(Px + c + pull) / terms_that_count
-    blur = 4 * EPS * terms
-    imbalance = np.abs(Pw + c + pull) + blur
-    below = imbalance @ np.abs(w) + _unpriced(imbalance, blur, growth, room_y) * unit_x
-    below += outside @ np.abs(cones.total(cones.interior * slack))
-
-    scale = unit_x * unit_y
-    objective_terms = max(abs(c @ x), x @ Px, abs(b @ y), scale)
-    complementarity = np.abs(cones.total(y * slack)) / objective_terms
     rounding = 4 * EPS * (np.abs(c) @ np.abs(x) + np.abs(b) @ np.abs(y) + abs(program.offset))
     lower, upper = dual - _SAFETY * below - rounding, primal + _SAFETY * above + rounding
     if program.constant:
-        lower, upper = 0.0, 0.0 if unpriced <= _FAR else math.inf
-    elif not max((imbalance / terms_that_count).max(), dual_feasibility.max(initial=0)) <= _FAR:
-        lower = -math.inf
-    if not primal_feasibility.max(initial=0) <= _FAR:
-        upper = math.inf
+        lower, upper = 0.0, 0.0 if above <= _FAR else math.inf
     lower, upper = sorted((lower + program.offset, upper + program.offset))
     return Residuals(
         primal_feasibility, dual_feasibility, complementarity, stationarity, lower, upper, scale
     )
+
+
+def _primal_side(
+    program: Program, x: Array, y: Array, slack: Array, sizes: _Sizes, price: float
+) -> tuple[Array, float]:
+    """Each cone's relative violation, and how far the optimum could be above the objective."""
+    cones, (unit, room) = program.cones, sizes
+    of_rows = np.abs(program.b) + program.magnitudes[1] @ np.abs(x)
+    terms, equality = cones.largest(of_rows), cones.of_kind("zero")
+    blur = 4 * EPS * terms
+    # The rows of an exponential cone can differ by any factor, so each has its own rounding.
+    margin, exp = cones.along(blur), cones.exponential
+    margin[exp] = 4 * EPS * (of_rows * cones.interior)[exp]
+    violation = cones.shortfall(slack - margin) + blur * equality
+    violation += cones.largest(slack * program.forced) ** 2 / unit
+
+    growth, own = _growth(cones, slack, room, dual=False), cones.largest(program.b)
+    floor = unit * np.where((own > 0) & ~cones.curved, _OWN_ROW, 1.0)
+    relative = max(growth, 1) * violation / np.clip(terms, floor, room * np.maximum(own, 1))
+    if not relative.max(initial=0) <= _FAR:
+        return relative, math.inf
+    prices = np.where(equality, cones.largest(y), np.abs(cones.total(cones.interior * y)))
+    unpriced = _unpriced(violation / program.leverage, blur / program.leverage, growth, room)
+    return relative, violation @ prices + unpriced * price
+
+
+def _dual_side(
+    program: Program, x: Array, w: Array, y: Array, slack: Array, sizes: _Sizes, step: float
+) -> tuple[Array, Array, float]:
+    """Dual feasibility, stationarity, and how far the optimum could be below the dual objective."""
+    P, c, cones, (unit, room) = program.P, program.c, program.cones, sizes
+    abs_P, abs_A = program.magnitudes
+    outside, growth = cones.shortfall(y, dual=True), _growth(cones, y, room, dual=True)
+    feasibility = max(growth, 1) * outside / np.maximum(cones.largest(y), unit)
+
+    terms, slope = np.abs(c) + abs_P @ np.abs(x) + abs_A.T @ np.abs(y), c + program.A.T @ y
+    # Beside a large variable, a small coefficient still matters.
+    floor = unit * step / np.maximum(np.abs(x), step) * np.where(c == 0, 1.0, _OWN_COLUMN)
+    counted, blur = np.clip(terms, floor, room * np.maximum(np.abs(c), 1)), 4 * EPS * terms
+    stationarity = max(growth, 1) * np.abs(P @ x + slope) / counted
+    imbalance = np.abs(P @ w + slope) + blur
+    if not max((imbalance / counted).max(), feasibility.max(initial=0)) <= _FAR:
+        return feasibility, stationarity, math.inf
+    below = imbalance @ np.abs(w) + outside @ np.abs(cones.total(cones.interior * slack))
+    return feasibility, stationarity, below + _unpriced(imbalance, blur, growth, room) * step
 
 
 def typical_sizes(program: Program, x: Array, y: Array) -> tuple[float, float]:
@@ -120,8 +140,8 @@ def typical_sizes(program: Program, x: Array, y: Array) -> tuple[float, float]:
 def _unpriced(residual: Array, blur: Array, growth: float, room: float) -> float:
     """What the worst residual could cost at a typical price, whatever its own multiplier is."""
     worst = growth * residual.max(initial=0)
-    if worst > (_DEGENERATE if growth > 1 else _SUSPECT):
-        return math.sqrt(worst * room)
+    if worst > (_DEGENERATE if growth > 1 else _SUSPECT) * room / _ROOM:
+        return 4 * math.sqrt(worst * room)
     if growth <= 1:
         return float((residual - 2 * blur).max(initial=0))
     # Rounding in the large entries themselves keeps a point that runs off to infinity from passing.

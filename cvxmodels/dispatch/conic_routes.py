@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -69,6 +70,10 @@ def _candidates(solver: Solver, side: Side, model: UserProblem, job: Job) -> Ite
     if quick:
         point = _sharpened(program, point, point_in, job)
     yield Candidate(*model.points(*point))
+    if (inner := _narrowed(program, point)) and (
+        inside := Built(inner, side, solver.name).solve(solver, fine, job).point
+    ):
+        yield Candidate(*model.points(*inside))
     if first.claim == "converged" and (finer := built.solve(solver, fine, job).point):
         yield Candidate(*model.points(*(point := finer)))
     for _ in range(3 if quick else int(not solver.first_order)):
@@ -77,6 +82,15 @@ def _candidates(solver: Solver, side: Side, model: UserProblem, job: Job) -> Ite
         yield Candidate(*model.points(*point))
     if quick:
         yield from _rays(solver, Answer("failed", None, None), model, job)
+
+
+def _narrowed(program: Program, point: Pair) -> Program | None:
+    """The program with its cones pulled in, if it is their violation that leaves a gap."""
+    found, value = residuals(program, *point), program.value(point[0]) + program.offset
+    step = program.cones.shortfall(program.b - program.A @ point[0]) * program.cones.curved
+    if not (step.any() and found.upper - value > 10 * (value - found.lower)):
+        return None
+    return dataclasses.replace(program, b=program.b - program.cones.along(2 * step))
 
 
 def _sharpened(

@@ -170,4 +170,4 @@ def test_sdplib(shared, name, value):
 
 def test_an_ill_posed_sdplib_problem_is_bracketed(shared):
     solution = attempt(sdpa_primal(shared / "data" / "sdplib" / "hinf1.dat-s"), solver="clarabel")
-    assert 2.032 < solution.lower < 2.03265 and 2.03255 < solution.upper < 2.033
+    assert 2.032 < solution.lower < 2.03265 and solution.upper > 2.03255

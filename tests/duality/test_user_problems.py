@@ -2,6 +2,8 @@
 
 import copy
 import pickle
+import runpy
+from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
@@ -209,3 +211,27 @@ def test_refusals_name_the_cause(problem, message):
     for verb in (cm.solve, cm.dualize):
         with pytest.raises(cm.InvalidInput, match=message):
             verb(problem)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "path", sorted(Path(__file__).parents[1].glob("*/instances.py")), ids=lambda p: p.parent.name
+)
+def test_every_builder_gives_user_problems(path):
+    instances = [build(1.0) for build in runpy.run_path(str(path))["INSTANCES"].values()]
+    models = [each for each in instances if isinstance(each, cm.Model)]
+    assert models
+    for model in models:
+        check_as_user_problems(model)
+
+
+def check_as_user_problems(model):
+    known, problem = cm.solve(model), model.primal()
+    optimum = pytest.approx(known.value, rel=3e-6, abs=3e-6 * (known.lower <= 0 <= known.upper))
+    solution = cm.solve(problem)
+    assert solution.value == optimum and cm.solve(model.dual()).value == optimum
+
+    variable = max(problem.variables(), key=lambda v: v.size)
+    roomy = cp.norm(cp.vec(variable, "F")) <= 1 + 2 * np.linalg.norm(solution.primal[variable])
+    extended = cm.solve(cp.Problem(problem.objective, [*problem.constraints, roomy]))
+    assert extended.value == optimum and extended.dual[roomy] == pytest.approx(0, abs=1e-4)
