@@ -56,5 +56,8 @@ def rows() -> Iterator[Row]:
                 verdict = "met" if max(times) < TARGET else "MISSED"
                 note = f"median; slowest {max(times):.3f} s ({verdict} {TARGET} s)"
                 yield Row(
-                    "widgets", f"{path.stem[2:]} {k}: {name}", statistics.median(times), note=note
+                    "widgets",
+                    f"{path.stem[2:].split('-')[0]} {k}: {name}",
+                    statistics.median(times),
+                    note=note,
                 )

@@ -12,8 +12,8 @@ from cvxmodels.sensing import gaussian
 
 X, y = make_moons(120, noise=0.22, random_state=1)
 
-rng, signal = np.random.default_rng(2), np.zeros(150)
-signal[rng.choice(150, 9, replace=False)] = rng.choice([-1, 1], 9) * rng.uniform(0.4, 1, 9)
+signal = np.zeros(150)
+signal[[9, 27, 41, 62, 70, 93, 111, 126, 142]] = 0.7, -0.5, 1, 0.45, -0.9, 0.6, -0.7, 0.85, -0.4
 A = gaussian(50, 150)
 
 graph = nx.dodecahedral_graph()
@@ -43,10 +43,6 @@ for ax, (heading, problem, options) in zip(axes.flat, panels, strict=True):
 axes[1, 0].set_aspect(0.85)
 
 figure.savefig("picture.png", dpi=140)
-# A palette makes the file a third of the size.
-palette = (
-    Image.open("picture.png")
-    .convert("RGB")
-    .quantize(255, Image.Quantize.MAXCOVERAGE, 0, None, Image.Dither.NONE)
-)
-palette.save("picture.png", optimize=True)
+# A palette makes the file much smaller.
+image = Image.open("picture.png").convert("RGB")
+image.quantize(255, Image.Quantize.MAXCOVERAGE).save("picture.png", optimize=True)

@@ -122,6 +122,7 @@ PROBLEMS = {
     "cut": lambda: cm.MaxCut(nx.petersen_graph()),
     "cut named": lambda: cm.MaxCut(nx.florentine_families_graph()),
     "cut signed": lambda: cm.MaxCut(signed_graph()),
+    "cut in pieces": lambda: cm.MaxCut(nx.disjoint_union(nx.cycle_graph(5), nx.path_graph(3))),
     "cut no edges": lambda: cm.MaxCut(np.zeros((3, 3))),
     "relaxed cut": lambda: cm.MaxCut(nx.cycle_graph(5)).relaxation(),
     "relaxed order 2": lambda: cm.MaxCut(nx.cycle_graph(5)).relaxation(order=2),
@@ -135,6 +136,7 @@ PROBLEMS = {
     "islands relaxed": lambda: Polynomial("-x - y", ISLANDS).relaxation(2),
     "circle": lambda: Polynomial("x*y", ["x^2 + y^2 == 1"]),
     "empty set": lambda: Polynomial("x", ["x^2 + y^2 <= 1", "x + y >= 2"]),
+    "empty in three": lambda: Polynomial("x + y + z", ["x^2 + y^2 + z^2 <= -1"]),
     "four variables": lambda: Polynomial("(a^2 - 1)^2 + (b - a)^2 + (c - 2)^2 + (d + c*a)^2"),
     "cvxpy": projection,
     "cvxpy long": lambda: projection(n=40),
@@ -146,6 +148,7 @@ PROBLEMS = {
 RESULTS = {name: lambda build=build: cm.solve(build()) for name, build in PROBLEMS.items()} | {
     "one against one": lambda: cm.one_vs_one(*blobs(classes=3)),
     "one against the rest": lambda: cm.one_vs_rest(*blobs(d=4, classes=3)),
+    "overlapping pairs": lambda: cm.one_vs_one(*blobs(30, 2, 3, 3), C=math.inf),
     "wrong answer": lambda: cm.certify(svm(), dual={"alpha": np.full(24, 2.0)}).kkt,
     "no point": lambda: cm.Solution(linear_program(), Certificate(0, math.inf), 1e-6, "none"),
     "comparison": lambda: cm.compare(linear_program()),

@@ -37,6 +37,8 @@ def test_an_invalid_setting_shows_its_message_and_the_next_recovers():
     explorer.update(C=0.002)
     assert "C must be at least 1/60" in words(explorer)
     assert explorer.result is None and explorer.picture.layout.visibility == "hidden"
+    with pytest.raises(cm.Error, match="no picture"):
+        explorer.figure()
     explorer.update(C=0.1)
     assert explorer.result.status == "optimal" and explorer.picture.layout.visibility == "visible"
 

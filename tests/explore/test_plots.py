@@ -2,6 +2,7 @@
 
 import io
 from functools import cache
+from pathlib import Path
 
 import cvxpy as cp
 import matplotlib as mpl
@@ -52,7 +53,7 @@ def test_every_result_has_a_titled_picture(name):
 
 
 @pytest.mark.slow
-def test_every_kind_of_picture_renders():
+def test_every_kind_of_picture_renders_and_is_documented():
     seen = set()
     for name in RESULTS:
         for k, kind in enumerate(pictures(result(name))):
@@ -60,7 +61,8 @@ def test_every_kind_of_picture_renders():
             if not k or kind not in seen:
                 ax.figure.savefig(io.BytesIO(), format="raw")
             seen.add(kind)
-    assert len(seen) == 22
+    manual = (Path(__file__).resolve().parents[2] / "docs/exploring.md").read_text("utf-8")
+    assert [kind for kind in seen if f"`{kind}`" not in manual] == []
 
 
 def test_the_boundary_and_margins_are_level_sets_of_the_decision_function():

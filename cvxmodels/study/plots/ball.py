@@ -27,7 +27,7 @@ def contour(
     inside = style.tint(style.SKY, 0.25)
     if rows.dimensions == 2:
         extremes = fit.primal["center"] + fit.radius * np.c_[[-1, 1]] if model.linear else None
-        terms = 1 if model.linear else np.count_nonzero(fit.primal["coef"])
+        terms = 1 if model.linear else int(np.count_nonzero(fit.primal["coef"]))
         grid, distance = rows.surface(rows.plane(ax, extremes), fit.distance, terms)
         if radius > 0:
             marks.bands(ax, grid, distance, [-radius, radius], colors=[inside])

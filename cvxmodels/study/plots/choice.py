@@ -116,11 +116,12 @@ def _of_any_solution(solution: Solution) -> Pictures:
 def _of_family(solution: Solution) -> Pictures:
     proof = solution.certificate
     polynomials = isinstance(solution, PolynomialSolution | RelaxationSolution)
-    if polynomials and not isinstance(solution, RelaxedCut) and (n := solution.problem.program.n):
-        both = {"landscape": polynomial.landscape, "minimizers": polynomial.minimizers}
+    if polynomials and not isinstance(solution, RelaxedCut):
+        n = solution.problem.program.n
+        own: Pictures = {"landscape": polynomial.landscape, "minimizers": polynomial.minimizers}
         if n > 2 and not len(polynomial.found(solution)[0]):
-            return {"bounds": proofs.bounds} | both
-        return _first(both, "landscape" if n <= 2 else "minimizers")
+            return ({"table": studies.table} if proof.verdict else {"bounds": proofs.bounds}) | own
+        return _first("landscape" if n <= 2 else "minimizers", **own)
     if proof.verdict and isinstance(solution, ClassifierSolution):
         return {"boundary": classifiers.inseparable}
     if proof.verdict or not proof.primal:
@@ -133,21 +134,21 @@ def _of_family(solution: Solution) -> Pictures:
         case BallSolution():
             return {"contour": ball.contour}
         case SensingSolution() if grid := sensing.grid_of(solution):
-            both = {"coefficients": sensing.coefficients, "signal": sensing.signal}
-            return _first(both, "signal" if len(grid) == 2 else "coefficients")
+            kind = "signal" if len(grid) == 2 else "coefficients"
+            return _first(kind, coefficients=sensing.coefficients, signal=sensing.signal)
         case SensingSolution():
             return {"coefficients": sensing.coefficients}
         case LinearProgramSolution():
             return {"slackness": points.slackness}
         case Cut():
-            both = {"graph": maxcut.drawing, "blocks": maxcut.blocks}
-            return _first(both, "graph" if maxcut.is_legible(solution.problem.graph) else "blocks")
+            kind = "graph" if maxcut.is_legible(solution.problem.graph) else "blocks"
+            return _first(kind, graph=maxcut.drawing, blocks=maxcut.blocks)
         case RelaxedCut():
             return {"vectors": maxcut.vectors, "rounding": maxcut.relaxed_rounding}
     return {}
 
 
-def _first(found: Pictures, kind: str) -> Pictures:
+def _first(kind: str, **found: Callable[..., None]) -> Pictures:
     return {kind: found[kind]} | found
 
 

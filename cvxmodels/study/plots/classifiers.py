@@ -20,7 +20,7 @@ def boundary(fit: ClassifierSolution, ax: Axes, *, names: Any = None, window: An
     """In the data's own plane if it has one, and otherwise along f(x), across the margin."""
     model = fit.problem
     rows = Rows(model.gram, names, window)
-    terms = 1 if model.linear else np.count_nonzero(fit.primal["coef"])
+    terms = 1 if model.linear else int(np.count_nonzero(fit.primal["coef"]))
     if not model.binary:
         points, labels = _many_classes(fit, ax, rows, terms)
     elif rows.dimensions == 2:
@@ -38,8 +38,12 @@ def boundary(fit: ClassifierSolution, ax: Axes, *, names: Any = None, window: An
             ax.plot(line, fit.decision_function(line), color=style.GREY, linewidth=1)
             points, labels, rule = np.c_[rows.X, f], [rows.names[0], "f(x)"], ax.axhline
         else:
-            points, rule = np.c_[f, rows.components(f)[:, 0]], ax.axvline  # type: ignore[assignment]
-            labels = ["f(x)", "principal component of the rest"]
+            rest, label = rows.components(f)[:, 0], "principal component of the rest"
+            if np.ptp(np.quantile(rest, [0.1, 0.9])) < 0.1 * np.ptp(rest):
+                # In sparse data a few rows dominate, and would flatten all the others.
+                rest, label = rows.index, "row"
+            points, labels = np.c_[f, rest], ["f(x)", label]
+            rule = ax.axvline  # type: ignore[assignment]
         (ax.axhspan if rows.dimensions else ax.axvspan)(-1, 1, color="#F3F3F3", zorder=0)
         for level in (-1, 0, 1):
             rule(
@@ -58,6 +62,9 @@ def boundary(fit: ClassifierSolution, ax: Axes, *, names: Any = None, window: An
 
 
 def ensemble(fits: Ensemble, ax: Axes, *, names: Any = None, window: Any = None) -> None:
+    if overlapping := [fit for fit in fits.solutions if fit.status == "infeasible"]:
+        inseparable(overlapping[0], ax, names=names, window=window)
+        return
     rows, support = Rows(fits.gram, names, window), fits.support
     points, labels = _many_classes(fits, ax, rows, len(support) * len(fits.classes))
     _classes(ax, rows, points, fits, rows.among(support))

@@ -33,7 +33,7 @@ def peaks(values: Array, most: int = MOST_MARKS) -> Array:
 
 
 def dots(ax: Axes, x: Any, y: Any, size: float, **look: Any) -> None:
-    ax.plot(x, y, linestyle="none", markersize=size, **{"marker": "o"} | look)
+    ax.plot(x, y, marker=look.pop("marker", "o"), linestyle="none", markersize=size, **look)
 
 
 def rings(ax: Axes, x: Any, y: Any, size: float, colour: str, **look: Any) -> None:
@@ -44,7 +44,7 @@ def rings(ax: Axes, x: Any, y: Any, size: float, colour: str, **look: Any) -> No
 def segments(ax: Axes, starts: Array, ends: Array, **look: Any) -> None:
     """Many straight lines as one artist. Each end is a row (x, y)."""
     path = np.stack([starts, ends, np.full(starts.shape, np.nan)], axis=1).reshape(-1, 2)
-    ax.plot(*path.T, marker="none", **{"linestyle": "-"} | look)
+    ax.plot(*path.T, marker="none", linestyle="-", **look)
 
 
 def stems(ax: Axes, places: Array, values: Array, colour: str, label: str | None) -> None:
@@ -97,7 +97,7 @@ def plane(ax: Axes, limits: Any, fill: bool = True) -> Array:
 
 def mesh(limits: Array, count: int) -> Array:
     """The points of a grid over a rectangle, along the last axis."""
-    return np.stack(np.meshgrid(*(np.linspace(*side, count) for side in limits)), axis=-1)
+    return np.stack(np.meshgrid(*(np.linspace(a, b, count) for a, b in limits)), axis=-1)
 
 
 def level_lines(ax: Axes, grid: Array, values: Array, levels: list[float], **look: Any) -> None:
@@ -107,4 +107,4 @@ def level_lines(ax: Axes, grid: Array, values: Array, levels: list[float], **loo
 
 
 def bands(ax: Axes, grid: Array, values: Array, levels: Any, **look: Any) -> None:
-    ax.contourf(grid[..., 0], grid[..., 1], values, levels, **{"zorder": 0} | look)
+    ax.contourf(grid[..., 0], grid[..., 1], values, levels, zorder=look.pop("zorder", 0), **look)

@@ -31,7 +31,9 @@ def drawing(cut: Cut, ax: Axes, *, positions: Any = None) -> None:
     graph = cut.problem.graph
     places = _layout(graph) if positions is None else _given(graph, positions)
     _network(ax, graph, places, cut.partition, named=True)
-    ax.set(xlim=marks.padded(places[:, 0]), ylim=marks.padded(places[:, 1]))
+    # A layout that is nearly a line must not be stretched into a zigzag.
+    seen = np.r_[places, [(-0.5, -0.5), (0.5, 0.5)]] if positions is None else places
+    ax.set(xlim=marks.padded(seen[:, 0]), ylim=marks.padded(seen[:, 1]))
     ax.set_axis_off()
     style.finish(ax, style.headline(cut))
 
@@ -128,8 +130,9 @@ def _network(
     size = float(np.clip(85 / np.sqrt(graph.n + 1), 2.5, 17 if named else 9))
     for k, side in enumerate((1, -1)):
         mine = np.flatnonzero(sides == side)
-        look = style.series(k) | {"markeredgecolor": "white", "markeredgewidth": size / 15}
-        marks.dots(ax, *places[mine[marks.sample(len(mine))]].T, size * 0.92**k, zorder=3, **look)
+        look = style.series(k, markeredgecolor="white", markeredgewidth=size / 15)
+        x, y = places[mine[marks.sample(len(mine))]].T
+        marks.dots(ax, x, y, size * 0.92**k, zorder=3, **look)
         style.key(ax, f"side {side:+d} ({len(mine):,})", linestyle="none", markersize=7, **look)
     if named and graph.n <= 40:
         for node, place, side in zip(graph.nodes, places, sides, strict=True):
@@ -180,8 +183,11 @@ def _springs(n: int, edges: bytes) -> Array:
 
     network = nx.empty_graph(n)
     network.add_edges_from(np.frombuffer(edges, np.int32).reshape(-1, 2).tolist())
-    if 2 < n <= _NODES and nx.is_connected(network):
-        places = nx.kamada_kawai_layout(network)
+    if 2 < n <= _NODES:
+        hops = nx.floyd_warshall_numpy(network)
+        # Separate components keep a little further apart than any two joined nodes.
+        hops = np.minimum(hops, hops[np.isfinite(hops)].max() + 1)
+        places = nx.kamada_kawai_layout(network, {k: dict(enumerate(hops[k])) for k in range(n)})
     else:
         places = nx.spring_layout(network, seed=0)
     return np.array([places[k] for k in range(n)]).reshape(n, 2)

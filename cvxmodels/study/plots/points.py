@@ -61,7 +61,7 @@ def slackness(solution: LinearProgramSolution, ax: Axes) -> None:
 
 def _blocks(point: Point) -> dict[str, Array]:
     """Real arrays by name. A complex one is shown by its moduli, and a tuple part by part."""
-    blocks = {}
+    blocks: dict[str, Array] = {}
     for name, value in point.items():
         parts = value if isinstance(value, tuple) else (value,)
         for k, part in enumerate(map(np.asarray, parts)):

@@ -19,7 +19,12 @@ from cvxmodels.models.polynomial.solution import RelaxationSolution
 from cvxmodels.study.plots import marks, style
 from cvxmodels.study.plots.style import INK, RED, figure_of
 
-_STAR = {"marker": "*", "color": style.ORANGE, "markeredgecolor": INK, "markeredgewidth": 0.7}
+_STAR: dict[str, Any] = {
+    "marker": "*",
+    "color": style.ORANGE,
+    "markeredgecolor": INK,
+    "markeredgewidth": 0.7,
+}
 
 
 class _Values(NamedTuple):
@@ -67,7 +72,9 @@ def landscape(solution: Solution, ax: Axes, *, variables: Any = None, window: An
     else:
         _map(solution, ax, grid, values)
         if len(points):
-            marks.dots(ax, *points[:, shown].T, 14, label=name, zorder=5, **_STAR)
+            marks.dots(
+                ax, points[:, shown[0]], points[:, shown[1]], 14, label=name, zorder=5, **_STAR
+            )
     if len(others):
         labels[0] += (
             f", with the other variables at {'the best point' if len(points) else 'their centres'}"

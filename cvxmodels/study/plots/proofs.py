@@ -35,11 +35,13 @@ def residuals(report: KKT | Solution, ax: Axes) -> None:
     limits, places = np.array([kkt.limit(c.kind) for c in rows]), np.arange(len(rows))
     ends = np.clip(sizes, _FLOOR, 1e3)
     style.logarithmic(ax, "x")
-    for chosen, name, look in (
-        (sizes <= limits, "holds", {"color": BLUE}),
-        (sizes > limits, "fails", {"color": style.RED, "hatch": "//", "edgecolor": "white"}),
+    holds = sizes <= limits
+    for chosen, name, colour, hatch in (
+        (holds, "holds", BLUE, ""),
+        (~holds, "fails", style.RED, "//"),
     ):
         if chosen.any():
+            look: dict[str, Any] = {"color": colour, "hatch": hatch, "edgecolor": "white"}
             ax.barh(places[chosen], ends[chosen] - _FLOOR, 0.6, _FLOOR, label=name, **look)
     for place, end, size in zip(places, ends, sizes, strict=True):
         style.note(ax, style.tiny(size), (end, place), (4, 0), ha="left")

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 
 from cvxmodels.data.arrays import Array
 from cvxmodels.data.gram import Gram
-from cvxmodels.data.kernels import Precomputed
+from cvxmodels.data.kernels import Linear, Precomputed
 from cvxmodels.errors import InvalidInput
 from cvxmodels.study.plots import marks, style
 
@@ -25,7 +25,8 @@ class Rows:
 
     def __init__(self, gram: Gram, names: Any = None, window: Any = None) -> None:
         self.gram, (self.n, width) = gram, gram.X.shape
-        self.index = marks.sample(self.n, int(np.clip(2e9 / self.n / min(width, 200), 500, 3000)))
+        work = 1 if isinstance(gram.kernel, Linear) else self.n * min(width, 200)  # to score a row
+        self.index = marks.sample(self.n, int(np.clip(2e9 / work, 500, marks.MOST_MARKS)))
         self.X = gram.X[self.index]
         self.precomputed = isinstance(gram.kernel, Precomputed)
         self.dimensions = width if width <= 2 and not self.precomputed else 0
@@ -90,12 +91,12 @@ class Rows:
 
     def scatter(self, ax: Axes, points: Array, codes: Array, names: list[str], strong: Any) -> None:
         """The rows by class or cluster. Those that are not `strong` are paler."""
-        strong = np.broadcast_to(strong, len(codes))
+        (x, y), strong = points.T, np.broadcast_to(strong, len(codes))
         for k in np.unique(codes % 42):  # after which the looks repeat
-            look = style.series(k) | {"markeredgecolor": "white", "markeredgewidth": 0.4}
+            look = style.series(k, markeredgecolor="white", markeredgewidth=0.4)
             mine = codes % 42 == k
-            marks.dots(ax, *points[mine & ~strong].T, self.size, alpha=0.55, **look)
-            marks.dots(ax, *points[mine & strong].T, self.size * 1.15, zorder=3, **look)
+            marks.dots(ax, x[mine & ~strong], y[mine & ~strong], self.size, alpha=0.55, **look)
+            marks.dots(ax, x[mine & strong], y[mine & strong], self.size * 1.15, zorder=3, **look)
             if len(names) <= 12:
                 style.key(ax, names[k], linestyle="none", **look)
 

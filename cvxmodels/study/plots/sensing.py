@@ -79,8 +79,8 @@ def _certificate(fit: SensingSolution, ax: Axes, top: float, moduli: bool) -> No
     limits = [level] if moduli or system.nonneg else [-level, level]
     for limit in limits:
         ax.axhline(unit * limit, color=style.ORANGE, linewidth=0.8, linestyle="--", zorder=0)
-    right = ax.secondary_yaxis("right", functions=(lambda y: y / unit, lambda g: g * unit))
-    style.name_ticks(right.yaxis, [0, *limits], [f"{v:.3g}" for v in (0, *limits)])
+    right = ax.secondary_yaxis("right")
+    style.name_ticks(right.yaxis, unit * np.array([0, *limits]), [f"{v:.3g}" for v in (0, *limits)])
     style.note(ax, name, (1, 0.73), (11, 0), xycoords="axes fraction", rotation=90, fontsize=9.5)
     right.tick_params(labelsize=8.5, color=style.ORANGE)
     right.spines["right"].set_color(style.ORANGE)

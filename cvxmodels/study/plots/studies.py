@@ -33,7 +33,9 @@ def ladder(hierarchy: Hierarchy, ax: Axes) -> None:
     levels = np.where(bounded, bounds, best)
     if tight.any():
         marks.rings(ax, places[tight], levels[tight], 15, style.GREEN, label="tight")
-    low, high = marks.padded([*bounds, *best], 0.18)
+    # The rounding that is left in a tight bound must not fill the picture.
+    room = 200 * np.abs(bounds - best)[tight]
+    low, high = marks.padded([*bounds, *best, *(best[tight] - room), *(best[tight] + room)], 0.18)
     for k, rung in enumerate(rungs):
         if bounded[k]:
             style.note(ax, figure_of(bounds[k]), (k, bounds[k]), (0, 17 * above), backed=True)
@@ -44,7 +46,7 @@ def ladder(hierarchy: Hierarchy, ax: Axes) -> None:
         if math.isfinite(best[k]) and not (abs(best[k] - known) <= 1e-4 * (high - low)).any():
             style.note(ax, figure_of(best[k]), (k, best[k]), (0, -15 * above), color=BLUE)
     ax.set(xlim=(-0.5, max(len(rungs), 1) - 0.5), ylim=(low, high))
-    names = [textwrap.fill(r.name, 12, break_long_words=False) for r in rungs]
+    names = [textwrap.fill(r.name, 13, break_long_words=False) for r in rungs]
     ax.set_xticks(places, names, **style.lettering())
     two_lines = any("\n" in name for name in names)
     counted = any("nonzeros" in r.details for r in rungs)
@@ -78,6 +80,8 @@ def tangent(study: Sensitivity, ax: Axes) -> None:
 def sweep(frame: Any, ax: Axes, *, x: Any = None, y: Any = None, value: Any = "value") -> None:
     """The mean of the column `value` along one parameter, or as a map over two."""
     columns = list(frame.columns)
+    if frame.empty:
+        raise InvalidInput("result is a table without rows. Plot one that has some.")
     for option, name in {"x": x, "y": y, "value": value}.items():
         if (name is not None or option == "value") and name not in columns:
             raise InvalidInput(f"{option} is {name!r}, but the table's columns are {columns}.")
@@ -98,13 +102,15 @@ def sweep(frame: Any, ax: Axes, *, x: Any = None, y: Any = None, value: Any = "v
     sums, counts = (np.bincount(cell, w, math.prod(shape)) for w in (values[known], None))
     means, label = (sums / counts).reshape(shape), "mean " * int(counts.max() > 1) + brief(value)
     places = _axis(ax, "x", across)
-    if y is None:
+    if not known.any():
+        style.message(ax, "No setting has a value. See the columns status and error.")
+    elif y is None:
         ax.plot(places, means[0], markersize=4, **style.series(0))
     else:
         edges = _edges(places, ax.get_xscale()), _edges(_axis(ax, "y", up), ax.get_yscale())
         style.scale_bar(ax, ax.pcolormesh(*edges, means, cmap="cividis"), label)
     missing = f", {(~known).sum():,} without a finite {brief(value)}" if not known.all() else ""
-    title = f"Sweep of {len(frame):,} settings{missing}"
+    title = f"Sweep of {len(frame):,} setting{'s' * (len(frame) > 1)}{missing}"
     style.finish(ax, title, brief(x), label if y is None else brief(y))
 
 

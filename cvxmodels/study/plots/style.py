@@ -10,7 +10,7 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LinearSegmentedColormap, to_rgb
-from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator
+from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullLocator, ScalarFormatter
 from matplotlib.transforms import ScaledTranslation
 
 from cvxmodels.core.solution import Solution
@@ -71,9 +71,9 @@ def tint(colour: str, strength: float) -> tuple[float, ...]:
     return tuple(1 - strength * (1 - np.array(to_rgb(colour))))
 
 
-def series(k: int) -> dict[str, Any]:
+def series(k: int, **more: Any) -> dict[str, Any]:
     """The look of the kth class or cluster: told apart by shape as well as by colour."""
-    return {"color": COLOURS[k % len(COLOURS)], "marker": MARKERS[k % len(MARKERS)]}
+    return {"color": COLOURS[k % len(COLOURS)], "marker": MARKERS[k % len(MARKERS)], **more}
 
 
 def key(ax: Axes, label: str, **look: Any) -> None:
@@ -132,6 +132,8 @@ def finish(ax: Axes, title: str, xlabel: str = "", ylabel: str = "") -> None:
     ax.set_xlabel(xlabel, **lettering(fontsize=9.5))
     ax.set_ylabel(ylabel, **lettering(fontsize=9.5))
     ax.tick_params(labelsize=8.5, color=GREY)
+    if isinstance(numbers := ax.yaxis.get_major_formatter(), ScalarFormatter):
+        numbers.set_powerlimits((-4, 4))  # Longer numbers would push the label off the figure.
     ax.xaxis.get_offset_text().set(fontsize=8)
     ax.yaxis.get_offset_text().set(fontsize=8, ha="right")
     for side, spine in ax.spines.items():
@@ -160,7 +162,8 @@ def make_room(ax: Axes, side: Literal["x0", "x1", "y0"], points: float) -> None:
     if place is None or ax.figure.get_layout_engine() is not None:
         return
     whole, box = place.get_position(ax.figure), ax.get_position(original=True).frozen()  # type: ignore[arg-type]
-    shares = np.clip(points / 72 * ax.figure.dpi / ax.figure.bbox.size, 0, whole.size / 2)
+    pixels = points / 72 * ax.figure.dpi
+    shares = np.clip(np.divide(pixels, ax.figure.bbox.size), 0, np.divide(whole.size, 2))
     step = {"x0": shares[0], "x1": -shares[0], "y0": shares[1]}[side]
     setattr(box, side, getattr(whole, side) + step)
     ax.set_position(box)

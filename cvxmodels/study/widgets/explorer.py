@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import inspect
 import io
 import time
@@ -18,7 +19,7 @@ from cvxmodels.core.model import Model
 from cvxmodels.core.problem import Problem
 from cvxmodels.core.solution import Solution
 from cvxmodels.core.table import Tabular
-from cvxmodels.errors import InvalidInput, NoPoint, NotCertified
+from cvxmodels.errors import Error, InvalidInput, NoPoint, NotCertified
 from cvxmodels.study.plots import plot, style
 from cvxmodels.study.widgets import readout
 from cvxmodels.study.widgets.controls import control
@@ -33,7 +34,6 @@ class Explorer(widgets.HBox):
     controls   each parameter's widget, by name
     setting    the current value of every parameter
     result     what the setting gave, or None if it raised `error`
-    figure     the matplotlib figure that is shown, to save
     seconds    what the last update took, drawing included
     """
 
@@ -49,7 +49,7 @@ class Explorer(widgets.HBox):
         self._drawn_with = [name for name in list(_parameters(draw))[2:] if name in ranges]
         self.result: Any = None
         self.error: Exception | None = None
-        self.figure, self.seconds = Figure(), 0.0
+        self.seconds = 0.0
         self.readout = widgets.HTML(layout={"margin": "12px 12px 0 8px"})
         self.picture = widgets.Image(format="png", layout={"width": _WIDTH, "max_width": "100%"})
         panel = widgets.VBox([*self.controls.values(), self.readout], layout={"width": "340px"})
@@ -64,7 +64,7 @@ class Explorer(widgets.HBox):
     def setting(self) -> dict[str, Any]:
         return self._fixed | {name: widget.value for name, widget in self.controls.items()}
 
-    def update(self, **values: Any) -> None:
+    def update(self, /, **values: Any) -> None:
         """Move some controls, and then solve and draw once."""
         self._move(values)
         began, setting = time.perf_counter(), self.setting
@@ -72,7 +72,7 @@ class Explorer(widgets.HBox):
             self.readout.value = readout.working()
         try:
             self.result, self.error = self._solve(setting), None
-            self.picture.value = self._render(setting)
+            self.picture.value = _png(self.figure())
         except Exception as error:
             # Raised in a callback, it would reach only JupyterLab's log.
             self.result, self.error = None, error
@@ -80,6 +80,9 @@ class Explorer(widgets.HBox):
             readout.of_result(self.result) if self.error is None else readout.of_error(self.error)
         )
         self.picture.layout.visibility = "visible" if self.error is None else "hidden"
+        # A figure is thousands of objects in cycles. Left to age, they bring on full collections,
+        # each of which stalls a drag for longer than several updates take.
+        gc.collect(1)
         self.seconds = time.perf_counter() - began
 
     def _move(self, values: Mapping[str, Any]) -> None:
@@ -111,23 +114,29 @@ class Explorer(widgets.HBox):
         start = last if warm and type(last.problem) is type(problem) else None
         return best_effort(problem, new_job(start=start), progress=False)
 
-    def _render(self, setting: Mapping[str, Any]) -> bytes:
-        """Without pyplot, whose figures a notebook would show again below the cell."""
-        self.figure = Figure(_INCHES, _DPI)
-        canvas = FigureCanvasAgg(self.figure)
-        ax = self.figure.subplots(gridspec_kw=style.MARGINS)
+    def figure(self) -> Figure:
+        """The current picture as a new matplotlib figure, to save."""
+        if self.error is not None:
+            raise Error(f"This setting has no picture: {self.error}")
+        # Not from pyplot, whose figures a notebook would show again below the cell.
+        figure, setting = Figure(_INCHES, _DPI), self.setting
+        ax = figure.subplots(gridspec_kw=style.MARGINS)
         try:
             self._draw(self.result, ax, **{name: setting[name] for name in self._drawn_with})
         except NoPoint:
             # The user's drawing is of a point, and at this setting there is none.
             ax.clear()
             plot(self.result, ax)
-        file = io.BytesIO()
-        canvas.print_png(file, pil_kwargs={"compress_level": 1})
-        return file.getvalue()
+        return figure
 
     def __repr__(self) -> str:
         return f"Controls for {', '.join(self.controls)}: run this cell in Jupyter to move them."
+
+
+def _png(figure: Figure) -> bytes:
+    file = io.BytesIO()
+    FigureCanvasAgg(figure).print_png(file, pil_kwargs={"compress_level": 1})
+    return file.getvalue()
 
 
 def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from cvxmodels.core.model import Model
 from cvxmodels.core.solution import Solution
-from cvxmodels.core.table import Tabular, inert
+from cvxmodels.core.table import Table, Tabular, cell, inert
 from cvxmodels.errors import Error
 from cvxmodels.study.plots import style
 
@@ -20,7 +20,7 @@ _VERDICTS = {
 def of_result(result: Any) -> str:
     """Both optima, the gap between them and the KKT verdict; or any other result's own table."""
     if not isinstance(result, Solution):
-        return result._repr_html_() if isinstance(result, Tabular) else ""
+        return _of_table(result.tables()[0]) if isinstance(result, Tabular) else ""
     notes = [f"Not proved: {caveat}" for caveat in result.caveats]
     if result.status in _VERDICTS:
         return _card(result.status, style.RED, [], [_VERDICTS[result.status], *notes])
@@ -49,6 +49,16 @@ def of_error(error: Exception) -> str:
     return _card(heading, style.RED, [], str(error)[:2000].splitlines())
 
 
+def _of_table(table: Table) -> str:
+    """The panel is narrow: one row is turned on its side, and more keep their first columns."""
+    if len(table.rows) == 1:
+        pairs = [(name, [value]) for name, value in zip(table.columns, table.rows[0], strict=True)]
+    else:
+        pairs = [(cell(row[0]), list(row[1:3])) for row in [table.columns, *table.rows[:20]]]
+    rows = [(name, ", ".join(filter(None, (cell(v, ".7g") for v in row)))) for name, row in pairs]
+    return _card(table.title, style.BLUE, rows, list(table.notes))
+
+
 def _card(heading: str, colour: str, rows: list[tuple[str, str]], notes: list[str]) -> str:
     def text(words: str) -> str:
         # Jupyter would typeset what lies between dollar signs, unless an element parts them.
@@ -56,10 +66,10 @@ def _card(heading: str, colour: str, rows: list[tuple[str, str]], notes: list[st
         return safe.replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
 
     cells = "".join(
-        f'<span style="opacity:0.7">{name}</span> <span>{text(value)}</span> '
+        f'<span style="opacity:0.7">{text(name)}</span> <span>{text(value)}</span> '
         for name, value in rows
     )
-    grid = "display:grid;grid-template-columns:6em auto;font-variant-numeric:tabular-nums"
+    grid = "display:grid;grid-template-columns:auto 1fr;column-gap:1.5em"
     lines = "".join(f'<div style="margin-top:0.4em">{text(note)}</div>' for note in notes)
     return (
         f'<div style="border-left:4px solid {colour};padding:0.3em 0.9em;line-height:1.6">'
