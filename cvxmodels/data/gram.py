@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -17,6 +18,10 @@ from cvxmodels.machine import require_memory
 
 # A tile of 256 by 256 entries stays in a core's own cache from the product through exp to the sum.
 TILE = 256
+# A symmetric product is split among this many sums, however many threads there are.
+_GROUPS = 16
+# Sparse products have a large fixed cost, so their tiles are taller.
+_SPARSE_HEIGHT = 4 * TILE
 
 
 class Gram:
@@ -67,7 +72,26 @@ class Gram:
         if isinstance(self.kernel, Linear | Precomputed):
             values = self.apply(self.X, coef)
             return values if rows is None else values[rows]
-        return self._expand(self.blocks.rows if rows is None else self.blocks.rows[rows], coef)
+        if rows is None and self.n <= 2 * TILE:
+            return self._expand(self.blocks.rows, coef)
+        with Team() as team:
+            return self.tiled_product(coef, np.arange(self.n) if rows is None else rows, team)
+
+    def tiled_product(self, coef: Array, rows: Array, team: Team) -> Array:
+        """K[rows] @ coef, with each entry that is needed twice computed once."""
+        blocks, nonzero = self.blocks, _nonzero(coef)
+        data, used = blocks.rows, np.flatnonzero(nonzero)
+        if not self.kernel.mercer or len(used) <= 3 * TILE:  # Only built-in ones are symmetric.
+            return expand(blocks, data, rows, data[used], coef[used], team)
+        asked, out = np.zeros(self.n, bool), np.zeros(coef.shape)
+        asked[rows] = True
+        both, lone, rest = map(
+            np.flatnonzero, (asked & nonzero, asked & ~nonzero, nonzero & ~asked)
+        )
+        out[both] = expand_square(blocks, data[both], coef[both], team)
+        out[both] += expand(blocks, data, both, data[rest], coef[rest], team)
+        out[lone] = expand(blocks, data, lone, data[used], coef[used], team)
+        return out[rows]
 
     def apply(self, X_new: Matrix, coef: Array) -> Array:
         """Σⱼ coefⱼ k(x, xⱼ) for each new row x."""
@@ -80,7 +104,7 @@ class Gram:
     def product_error(self, coef: Array) -> Array:
         """A bound on the rounding error of each entry of `product(coef)`."""
         size, errors = np.abs(coef), self.blocks.errors
-        terms = self.sum_terms(int(np.count_nonzero(size if size.ndim == 1 else size.any(axis=1))))
+        terms = self.sum_terms(int(np.count_nonzero(_nonzero(size))))
         roots = np.sqrt(np.abs(self.diagonal))
         summing = np.multiply.outer((terms + 4) * (EPS / 2) * roots, roots @ size)
         return summing + np.minimum(np.multiply.outer(errors, size.sum(axis=0)), errors @ size)
@@ -89,35 +113,74 @@ class Gram:
         """The longest chain of additions in a product with this many nonzero coefficients."""
         if isinstance(self.kernel, Linear | Precomputed):
             return nonzeros
-        return min(nonzeros, TILE + nonzeros // TILE)  # Each tile is summed first.
+        tile = _SPARSE_HEIGHT if sp.issparse(self.X) else TILE
+        return min(nonzeros, tile + _GROUPS + nonzeros // TILE + 2)  # Each tile is summed first.
 
     def _expand(self, rows: Matrix, coef: Array) -> Array:
-        blocks, used = self.blocks, np.flatnonzero(coef if coef.ndim == 1 else coef.any(axis=1))
+        blocks, used = self.blocks, np.flatnonzero(_nonzero(coef))
         columns, coef = blocks.rows[used], coef[used]
         if 0 < len(used) <= TILE and 0 < rows.shape[0] <= 2 * TILE:
             return blocks(blocks.left(rows), blocks.right(columns)) @ coef
         with Team() as team:
-            return expand(blocks, rows, columns, coef, team)
+            return expand(blocks, rows, np.arange(rows.shape[0]), columns, coef, team)
 
 
-def expand(blocks: Blocks, rows: Matrix, columns: Matrix, coef: Array, team: Team) -> Array:
-    """The kernel between two sets of rows, times `coef`, a tile at a time."""
-    m, k = rows.shape[0], columns.shape[0]
-    out = np.zeros((m, *coef.shape[1:]))
-    coef = coef.astype(float, copy=False)
-    tiles = [(blocks.right(columns[j : j + TILE]), coef[j : j + TILE]) for j in range(0, k, TILE)]
+def expand(
+    blocks: Blocks, data: Matrix, rows: Array, columns: Matrix, coef: Array, team: Team
+) -> Array:
+    """The kernel between data[rows] and `columns`, times `coef`, a tile at a time."""
+    out = np.zeros((len(rows), *coef.shape[1:]))
+    if not (len(rows) and len(coef)):
+        return out
+    tiles, height = _tiles(blocks, columns, coef)
 
     def add(band: slice) -> None:
-        left, total = blocks.left(rows[band]), out[band]
-        buffer = np.empty(len(total) * TILE)
-        for right, weights in tiles:
-            tile = buffer[: len(total) * len(weights)].reshape(len(total), len(weights))
-            total += blocks(left, right, tile) @ weights
+        left, total = blocks.left(data[rows[band]]), out[band]
+        for tile, weights in _evaluated(blocks, left, tiles):
+            total += tile @ weights
 
-    # Sparse products have a large fixed cost, so their tiles are taller.
-    height = 8 * TILE if tiles and sp.issparse(tiles[0][0]) else TILE
-    team.share(add, m, height, m * k * blocks.shared)
+    team.share(add, len(rows), height, len(rows) * len(coef) * blocks.shared)
     return out
+
+
+def expand_square(blocks: Blocks, rows: Matrix, coef: Array, team: Team) -> Array:
+    """The kernel between `rows` and themselves, times `coef`, from its lower triangle."""
+    if not len(coef):
+        return coef
+    (tiles, height), sums = _tiles(blocks, rows, coef), np.zeros((_GROUPS, *coef.shape))
+
+    def add(group: slice) -> None:
+        total = sums[group.start]
+        for start in range(0, len(coef), height)[::-1][group.start :: _GROUPS]:
+            band = slice(start, start + height)
+            needed = tiles[: band.stop // TILE]
+            for j, (tile, weights) in enumerate(
+                _evaluated(blocks, blocks.left(rows[band]), needed)
+            ):
+                total[band] += tile @ weights
+                if j * TILE < start:
+                    total[j * TILE : (j + 1) * TILE] += tile.T @ coef[band]
+
+    team.share(add, _GROUPS, 1, len(coef) ** 2 / 2)
+    return sums.sum(axis=0)
+
+
+def _nonzero(coef: Array) -> Array:
+    return coef != 0 if coef.ndim == 1 else (coef != 0).any(axis=1)
+
+
+def _tiles(blocks: Blocks, columns: Matrix, coef: Array) -> tuple[list[Any], int]:
+    """The columns and their coefficients in tiles, and the height that suits these."""
+    starts = range(0, len(coef), TILE)
+    tiles = [(blocks.right(columns[j : j + TILE]), coef[j : j + TILE]) for j in starts]
+    return tiles, _SPARSE_HEIGHT if sp.issparse(tiles[0][0]) else TILE
+
+
+def _evaluated(blocks: Blocks, left: Matrix, tiles: list[Any]) -> Iterator[tuple[Array, Array]]:
+    height = left.shape[0]
+    buffer = np.empty(height * TILE)
+    for right, weights in tiles:
+        yield blocks(left, right, buffer[: height * len(weights)].reshape(height, -1)), weights
 
 
 def fill(blocks: Blocks, left: Matrix, right: Matrix, out: Array, team: Team) -> None:

@@ -2,19 +2,32 @@
 
 from __future__ import annotations
 
+import math
 from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from cvxmodels.core.certificate import Candidate
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array, Matrix
+from cvxmodels.data.features import polynomial_features
 from cvxmodels.data.gram import Gram
+from cvxmodels.data.kernels import Polynomial
 from cvxmodels.engines.kernel.problem import BoxQP, Iterate
 from cvxmodels.models.kernel.ball import EnclosingBall
 from cvxmodels.models.kernel.multiclass import MulticlassSVM
 from cvxmodels.models.kernel.svr import SVR
+
+
+def width(model: Any) -> int | None:
+    """The number of explicit features: X's own, or monomials if they are far fewer than rows."""
+    kernel, d = model.kernel, model.X.shape[1]
+    if not (isinstance(kernel, Polynomial) and kernel.mercer):
+        return d if model.linear else None
+    count = math.comb(d + (kernel.coef0 > 0) + kernel.degree - 1, kernel.degree)
+    return count if count <= min(model.n / 3, 1e8 / model.n) else None
 
 
 class Data:
@@ -30,9 +43,12 @@ class Data:
         model = self.model
         return Gram(model.kernel, model.space.factor) if model.linear else model.gram
 
-    @property
+    @cached_property
     def features(self) -> Matrix:
-        X = self.model.space.factor
+        """Φ with K = ΦΦᵀ, for a model that has a `width`."""
+        model = self.model
+        X = model.space.factor if model.linear else polynomial_features(model.kernel, model.X)
+        X = X if sp.issparse(X) else np.ascontiguousarray(X)
         return X if isinstance(self.kept, slice) else X[self.rows]
 
     @cached_property
@@ -81,7 +97,7 @@ class Data:
         model, beta = self.model, self.padded(point.beta)
         joint = isinstance(model, MulticlassSVM)
         dual, primal = {"alpha": beta} if joint else model.multipliers(beta), {}
-        if point.w is not None and not point.ray:
+        if model.linear and point.w is not None and not point.ray:
             ball = isinstance(model, EnclosingBall)
             primal[model.vector_name] = point.w + model.space.origin if ball else point.w
         if joint and not point.ray:

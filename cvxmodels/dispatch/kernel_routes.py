@@ -7,6 +7,7 @@ from collections.abc import Iterator
 import scipy.sparse as sp
 
 from cvxmodels.dispatch import kernel_runs as runs
+from cvxmodels.dispatch.kernel_data import width
 from cvxmodels.dispatch.route import Route
 from cvxmodels.models.kernel.base import KernelModel
 from cvxmodels.models.kernel.least_squares import LeastSquaresSVM
@@ -17,6 +18,8 @@ from cvxmodels.models.kernel.regularized_bias import RegularizedBiasSVM
 SMALL = 600
 # Up to this many features, normal equations beat methods that only multiply by X.
 NARROW = 1000
+# Up to this many monomials, a polynomial kernel is solved as a linear one.
+FEW_MONOMIALS = 100
 
 
 def routes(model: KernelModel) -> Iterator[Route]:
@@ -31,14 +34,15 @@ def routes(model: KernelModel) -> Iterator[Route]:
 def _box(model: KernelModel) -> Iterator[Route]:
     n, d = model.X.shape
     order = runs.newton_order(model)
-    interior = Route("interior", "dual", runs.interior, 24.0 * order**2 + 300.0 * n)
+    interior = Route(
+        "interior", "dual", runs.interior, 24.0 * order**2 + 300.0 * n + _monomials(model)
+    )
     smo = Route("smo", "dual", runs.smo, 2e7 + 400.0 * n)
     if not model.linear and n <= SMALL:
-        # It ends with the interior-point method if it fails, so that one need not follow.
-        yield from (Route("active-set", "dual", runs.active, interior.memory), smo)
+        yield from (Route("active-set", "dual", runs.active, 24.0 * n * n), smo)
         yield interior._replace(on_request="active-set falls back on it")
     elif not model.linear:
-        yield from (smo, interior)
+        yield from (interior, smo) if order <= FEW_MONOMIALS else (smo, interior)
     else:
         coordinate = Route("coordinate", "dual", runs.coordinate, 12.0 * _entries(model))
         if order <= SMALL or (order <= NARROW and n > 2 * d):
@@ -54,17 +58,22 @@ def _box(model: KernelModel) -> Iterator[Route]:
 
 def _least_squares(model: LeastSquaresSVM) -> Iterator[Route]:
     order = runs.newton_order(model)
-    cholesky = Route("cholesky", "dual", runs.cholesky, 24.0 * order**2)
+    cholesky = Route("cholesky", "dual", runs.cholesky, 24.0 * order**2 + _monomials(model))
     cg = Route("cg", "dual", runs.cg, 8.0 * model.n * (runs.preconditioner_rank(model) + 600))
     yield from (cholesky, cg) if order <= 5000 else (cg, cholesky)
 
 
 def _joint(model: MulticlassSVM) -> Iterator[Route]:
     order = runs.joint_order(model)
-    interior = Route("interior", "dual", runs.joint_interior, 24.0 * order**2)
+    interior = Route("interior", "dual", runs.joint_interior, 24.0 * order**2 + _monomials(model))
     coordinate = Route("coordinate", "dual", runs.joint_coordinate, 100.0 * model.limits.size)
-    first = order <= (2 * NARROW if model.linear else NARROW)
+    first = order <= (2 * NARROW if width(model) else NARROW)
     yield from (interior, coordinate) if first else (coordinate, interior)
+
+
+def _monomials(model: KernelModel) -> float:
+    """The bytes of a polynomial kernel's explicit features."""
+    return 0.0 if model.linear else 16.0 * model.n * (width(model) or 0)
 
 
 def _entries(model: KernelModel) -> int:

@@ -16,7 +16,7 @@ from cvxmodels import machine
 from cvxmodels.core.certificate import Candidate
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.dispatch.kernel_data import Data
+from cvxmodels.dispatch.kernel_data import Data, width
 from cvxmodels.engines.kernel import least_squares
 from cvxmodels.engines.kernel.active_set import active_set
 from cvxmodels.engines.kernel.interior import interior_point
@@ -57,13 +57,13 @@ def _route(engine: Callable[[Data, Job], Iterator[Iterate]]) -> Callable[..., It
 
 def newton_order(model: Any) -> int:
     """The order of the matrix that a Newton step factors."""
-    return model.X.shape[1] + 1 if _by_features(model) else model.n
+    return (width(model) or 0) + 1 if _by_features(model) else model.n
 
 
 def joint_order(model: MulticlassSVM) -> int:
     k = len(model.classes)
     by_rows = model.n * (k - 1)
-    return min(by_rows, k * (model.X.shape[1] + 1)) if model.linear else by_rows
+    return min(by_rows, k * (d + 1)) if (d := width(model)) else by_rows
 
 
 def preconditioner_rank(model: Any) -> int:
@@ -74,7 +74,17 @@ def preconditioner_rank(model: Any) -> int:
 
 
 def _by_features(model: Any) -> bool:
-    return model.linear and model.X.shape[1] < max(model.n, 50)
+    return (d := width(model)) is not None and d < max(model.n, 100)
+
+
+def _last(order: int, job: Job) -> bool:
+    """Whether no route that factors a matrix of this order can follow."""
+    return bool(job.solver or machine.memory_refusal(24.0 * order**2))
+
+
+def _in_time(order: int, job: Job) -> bool:
+    """Whether one factorization, which nothing can interrupt, is likely to keep the time limit."""
+    return order**3 / 1e11 < job.remaining() + 0.5
 
 
 @_route
@@ -90,6 +100,8 @@ def interior(data: Data, job: Job) -> Iterator[Iterate]:
 
 
 def _interior(data: Data, job: Job) -> Iterator[Iterate]:
+    if not _in_time(newton_order(data.model), job):
+        return
     qp = data.qp
     # With a huge C, rounding must not push a residual out of the tube: aim a little inside it.
     for epsilon in dict.fromkeys([qp.epsilon, qp.epsilon * (1 - job.tol / 30)]):
@@ -134,6 +146,8 @@ def sor(data: Data, job: Job) -> Iterator[Iterate]:
 
 @_route
 def cholesky(data: Data, job: Job) -> Iterator[Iterate]:
+    if not _in_time(newton_order(data.model), job):
+        return iter(())
     form = FeatureForm(data.features) if _by_features(data.model) else KernelForm(data.matrix())
     return least_squares.direct(form, data.model.signs[data.kept], data.costs)
 
@@ -144,14 +158,15 @@ def cg(data: Data, job: Job) -> Iterator[Iterate]:
     factor = least_squares.low_rank_factor(data.gram, data.rows, data.costs, rank, job)
     # If Cholesky can follow, stop once that would have been cheaper.
     order = newton_order(data.model)
-    last = job.solver or data.model.linear or machine.memory_refusal(24.0 * order**2)
-    limit = math.inf if last else order / 100
+    limit = math.inf if _last(order, job) or data.model.linear else order / 100
     return least_squares.conjugate_gradients(data.product, factor, target, data.costs, limit, job)
 
 
 @_route
 def joint_interior(data: Data, job: Job) -> Iterator[Iterate]:
     model, codes = data.model, data.model.codes[data.kept]
+    if not _in_time(joint_order(model), job):
+        return iter(())
     if joint_order(model) < model.n * (len(model.classes) - 1):
         return interior_point(JointFeatureSystem(data.features, codes, data.costs), job.tol, job)
     return interior_point(JointKernelSystem(data.matrix(), codes, data.costs), job.tol, job)
@@ -167,4 +182,7 @@ def joint_coordinate(data: Data, job: Job) -> Iterator[Iterate]:
     model, guess = data.model, data.guess(job)
     limits, codes = model.limits[data.kept], model.codes[data.kept]
     start = np.zeros(limits.shape) if guess is None else np.clip(-guess, 0, limits)
-    return joint_descent(square, data.product, codes, data.costs, start, job)
+    # If the interior-point method can follow, stop once that would have been cheaper.
+    order = joint_order(model)
+    limit = math.inf if _last(order, job) else 1e8 + order**3 / 10
+    return joint_descent(square, data.product, codes, data.costs, start, limit, job)

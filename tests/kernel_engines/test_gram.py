@@ -52,11 +52,30 @@ def test_tiles_and_threads_give_the_plain_product(kernel):
 @pytest.mark.parametrize("kernel", [RBF(0.3), Polynomial(2), Linear()])
 @pytest.mark.parametrize("columns", [20, 3000])
 def test_sparse_rows_give_what_dense_ones_do(kernel, columns):
-    X = sp.random_array((300, columns), density=4 / columns, format="csr", random_state=0)
+    X = sp.random_array(
+        (300, columns), density=4 / columns, format="csr", random_state=np.random.default_rng(0)
+    )
     coef = np.random.default_rng(2).normal(size=300)
     expected = kernel(X.toarray(), X.toarray()) @ coef
     for new in (X, X.toarray()):
         np.testing.assert_allclose(Gram(kernel, X).apply(new, coef), expected, atol=1e-10)
+
+
+@pytest.mark.parametrize("sparse", [False, True])
+def test_symmetric_product_on_any_rows(sparse):
+    rng = np.random.default_rng(3)
+    X = (
+        sp.random_array(
+            (1500, 2000), density=2e-3, format="csr", random_state=np.random.default_rng(0)
+        )
+        if sparse
+        else rows(1500)
+    )
+    coef = rng.normal(size=(1500, 2)) * (rng.random((1500, 1)) < 0.9)
+    gram, expected = Gram(RBF(0.3), X), RBF(0.3)(X, X) @ coef
+    for picked in (None, rng.integers(1500, size=900), np.flatnonzero(coef[:, 0] == 0)):
+        wanted = expected if picked is None else expected[picked]
+        np.testing.assert_allclose(gram.product(coef, picked), wanted, atol=1e-10)
 
 
 def test_precomputed():

@@ -62,7 +62,7 @@ def active_set(qp: BoxQP, K: Array, job: Job) -> Array | None:
         qp.report(job, value, gaps.sum())
         wanted = 1e-4 * job.tol * abs(value)
         entering = gaps > wanted / qp.n
-        changes = np.count_nonzero(entering) + len(out)
+        changes = int(np.count_nonzero(entering)) + len(out)
         left = max(damping, least) * np.abs(change).max(initial=0)  # of the free ones' gradient
         if not changes and left * np.abs(beta).sum() <= wanted:
             return beta

@@ -84,7 +84,12 @@ class CachedColumns:
     def _copy(self, chosen: Array, places: Array, out: Array, lines: Array) -> Array:
         """out[lines] = K[chosen][:, places] as far as a cache holds it. Returns the other lines."""
         slots = self.slot_of[chosen]
-        _gather(self.cache, slots[slots >= 0], places, out, lines[slots >= 0])
+        sources, targets = slots[slots >= 0], lines[slots >= 0]
+
+        def gather(part: slice) -> None:
+            _gather(self.cache, sources[part], places, out, targets[part])
+
+        self.team.share(gather, len(sources), 256, 2 * len(sources) * len(places))
         if self.parent is None:
             return lines[slots < 0]
         parent, keep = self.parent

@@ -26,9 +26,13 @@ def joint_descent(
     codes: Array,
     costs: Array,
     start: Array,
+    limit: float,
     job: Job,
 ) -> Iterator[Iterate]:
-    """Ever better α (n×k) and biases, given rows ↦ K[rows][:, rows] and coef ↦ K coef."""
+    """Ever better α (n×k) and biases, given rows ↦ K[rows][:, rows] and coef ↦ K coef.
+
+    It gives up after `limit` nominal nanoseconds of sweeps.
+    """
     own = codes[:, None] == np.arange(start.shape[1])
     alpha, limits, n = np.where(own, 0.0, start), np.where(own, 0.0, costs[:, None]), len(codes)
     coef = own * alpha.sum(axis=1, keepdims=True) - alpha
@@ -36,6 +40,8 @@ def joint_descent(
     goal, best, waited = 0.3 * job.tol, math.inf, 0
     chosen, ties = np.empty(0, np.intp), 1 + 1e-3 * scattered(n)
     while waited < _PATIENCE + 4 * n / _ROWS and goal > 1e-5 * job.tol and not job.expired():
+        if limit < 0:
+            break
         g = (scores + bias)[own][:, None] - scores - bias - 1
         room, excess = np.minimum(limits - alpha, 100 * alpha.sum() or 1.0), coef.sum(axis=0)
         value = alpha.sum() - np.vdot(coef, scores) / 2
@@ -59,7 +65,9 @@ def joint_descent(
         rho = 0.1 * (K.trace() / len(K) - K.mean()) or 1 / costs.min() or 1.0
         local = np.ascontiguousarray(scores[chosen].T)
         enough = worst * (0.1 if n > _ROWS else 1e-3)
-        _sweeps(K, local, part, codes[chosen], costs[chosen], bias, excess, rho, enough, job.seed)
+        limit -= _sweeps(
+            K, local, part, codes[chosen], costs[chosen], bias, excess, rho, enough, job.seed
+        )
         alpha[chosen], before = part, coef
         coef = own * alpha.sum(axis=1, keepdims=True) - alpha
         scores += product(coef - before)
@@ -78,12 +86,12 @@ def _sweeps(
     rho: float,
     enough: float,
     seed: int,
-) -> None:
-    """Update the α that violate most, sweep after sweep, on the kernel K + rho."""
+) -> int:
+    """Update the α that violate most, sweep after sweep, on the kernel K + rho; count work."""
     m, k = alpha.shape
-    order, state, bar, steps = np.arange(m), 1 + seed % 2147483646, 0.0, 0
-    for _ in range(2000):
-        worst = 0.0
+    order, state, bar, work = np.arange(m), 1 + seed % 2147483646, 0.0, 0
+    while True:
+        worst, work = 0.0, work + 5 * m * (k + 2)
         for place in range(m):
             state = state * 48271 % 2147483647
             pick = place + state % (m - place)
@@ -107,9 +115,10 @@ def _sweeps(
                         line = scores[side]
                         for t in range(m):
                             line[t] += sign * row[t]
-                    steps += 1
-        if max(worst, np.abs(excess).max() * rho) <= enough or steps > 500_000:
+                    work += m // 4
+        if max(worst, np.abs(excess).max() * rho) <= enough or work > 1e8:
             break
         for c in range(k):
             bias[c] += rho * excess[c]
         bar = 0.3 * worst
+    return work

@@ -61,7 +61,7 @@ def conjugate_gradients(
         limit -= 1
         step = form.solve(residual, zero)[0]
         step -= step.mean()
-        if not (energy := step @ residual) > 0:
+        if not (energy := float(step @ residual)) > 0:
             break
         direction, before = step + energy / before * direction, energy
         began = job.elapsed()

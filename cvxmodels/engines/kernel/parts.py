@@ -62,6 +62,8 @@ class Part(NamedTuple):
     def optimized(self, chosen: Array, state: Survey, goal: float) -> tuple[Array, int]:
         """The values that SMO reaches when it aims at the violation `goal`, and its steps."""
         qp, m, scale = self.qp, len(chosen), self.columns.scale
+        order = chosen.argsort()  # Memory is read faster in order.
+        chosen, values = chosen[order], np.empty(m)
         size = (m // WIDTH + 1) * WIDTH
         K = self.columns.square(chosen, size)
         # A power of two, so that a variable that reaches a bound is exactly there in both units.
@@ -75,4 +77,5 @@ class Part(NamedTuple):
             box[:, m] = state.level * qp.ridge, -np.inf, np.inf
         box /= unit
         steps = pair_steps(K, gradient, *box, qp.epsilon / slope, goal / slope, 100 * size)
-        return box[0, :m] * unit, steps
+        values[order] = box[0, :m] * unit
+        return values, steps

@@ -16,7 +16,7 @@ import numpy as np
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.gram import TILE, Gram, expand
+from cvxmodels.data.gram import TILE, Gram
 from cvxmodels.data.threads import Team
 from cvxmodels.engines.kernel.cached import CachedColumns
 from cvxmodels.engines.kernel.fused import fused_columns
@@ -115,7 +115,7 @@ class _Search:
                 values = yield from self._interior_round(part, chosen)
                 # What needed one such round is likely to need another.
                 self.rent = 0.8 * _price(order)
-                self.patience = 0 if part.columns.rough else self.patience // 2 + 1
+                self.patience = 0 if part.columns.rough else max(0, self.patience - 2)
             else:
                 chosen = state.working_set(chosen[qp.free(part.beta)[chosen]][: width // 3], width)
                 # The larger the share of the variables that a round has, the further it should go.
@@ -186,9 +186,9 @@ class _Search:
 
     def _exact(self, places: Array, beta: Array) -> Array:
         """K[places] @ beta in float64."""
-        blocks, used = self.gram.blocks, np.flatnonzero(beta)
-        rows, columns = blocks.rows[self.rows[places]], blocks.rows[self.rows[used]]
-        return expand(blocks, rows, columns, beta[used], self.team)
+        coef = np.zeros(self.gram.n)
+        coef[self.rows] = beta
+        return self.gram.tiled_product(coef, self.rows[places], self.team)
 
     def _late(self) -> bool:
         """Whether the time that is left, and half a second more, is needed by the certificate."""
@@ -200,8 +200,8 @@ class _Search:
 
     def _column_seconds(self) -> float:
         """What each support vector adds to the certificate's time."""
-        rows, beta = np.arange(min(self.qp.n, 16 * TILE)), np.zeros(self.qp.n)
-        beta[: 2 * TILE] = 1
+        rows, beta = np.arange(12 * TILE), np.zeros(self.qp.n)
+        beta[-2 * TILE :] = 1
         self._exact(rows[:1], beta)
         began = time.perf_counter()
         self._exact(rows, beta)
