@@ -27,7 +27,7 @@ from cvxmodels.models.kernel.solutions import ClassifierSolution
 from cvxmodels.models.kernel.svm import SVM
 
 # Smaller problems spend their time in Python, where threads only get in each other's way.
-_WORTH_THREADS = 400
+_WORTH_THREADS = 2500
 
 
 class Part(NamedTuple):
@@ -144,7 +144,7 @@ def one_vs_one(
     """A binary classifier for each pair of classes, on the rows of those two.
 
     The arguments are those of `SVM`. Among the options, `model` is the binary model, `n_jobs` the
-    number of threads (by default, all cores), and `time_limit` holds for all problems together.
+    number of threads (all cores if the problems are large), and `time_limit` is for them all.
     `solver`, `side`, `tol`, `seed`, `progress` and `start` (an earlier result) are as for `solve`.
     """
     data = MulticlassSVM(X, y, C, kernel, sample_weight, class_weight)
@@ -181,7 +181,8 @@ def _ensemble(
         raise InvalidInput("start must be an earlier result of one_vs_one or one_vs_rest.")
     if unknown := options.keys() - {"solver", "side", "tol", "time_limit", "seed"}:
         raise InvalidInput(f"There is no option {min(unknown)!r}. See help(cm.one_vs_one).")
-    clock, workers = new_job(**options), _workers(n_jobs, data, pairs[0][0] is not None)
+    large = (data.n if pairs[0][0] is None else 2 * data.n / len(data.classes)) >= _WORTH_THREADS
+    clock, workers = new_job(**options), _workers(n_jobs, data, large)
     earlier = {part[:2]: part.solution for part in (start.parts if start else ())}
     weights = 1.0 * (data.costs > 0) if data.hard else data.costs / data.C
     uniform = bool((weights == 1).all())
@@ -206,32 +207,34 @@ def _ensemble(
         return done / len(pairs), f"{done} of {len(pairs)}"
 
     with progress_bar("Binary problems", state, progress):
-        parts = _each(part, pairs, workers)
+        parts = _each(part, pairs, workers, large)
     return Ensemble(data.classes, data.codes, data.gram, tuple(parts), clock.elapsed())
 
 
-def _workers(n_jobs: int | None, data: MulticlassSVM, pairwise: bool) -> int:
+def _workers(n_jobs: int | None, data: MulticlassSVM, large: bool) -> int:
     if n_jobs is None:
-        rows = 2 * data.n / len(data.classes) if pairwise else data.n
         # A user's function may not be thread safe.
         safe = data.kernel.mercer or isinstance(data.kernel, Precomputed)
-        return machine.cores() if safe and rows >= _WORTH_THREADS else 1
+        return machine.cores() if safe and large else 1
     if isinstance(n_jobs, int) and n_jobs < 0:  # As in joblib: -1 is all cores, -2 all but one.
         return max(1, machine.cores() + 1 + n_jobs)
     return integer("n_jobs", n_jobs)
 
 
-def _each(task: Callable[[Any], Part], items: Sequence[Any], workers: int) -> list[Part]:
-    if workers == 1:
-        return [task(item) for item in items]
-
+def _each(
+    task: Callable[[Any], Part], items: Sequence[Any], workers: int, large: bool
+) -> list[Part]:
     def on_one_core(item: Any) -> Part:
         with alone():
             return task(item)
 
-    pool = ThreadPoolExecutor(workers)
-    try:
-        with machine.single_blas_thread():
+    if workers == 1 and large:
+        return list(map(task, items))
+    with machine.single_blas_thread():
+        if workers == 1:
+            return list(map(on_one_core, items))
+        pool = ThreadPoolExecutor(workers)
+        try:
             return list(pool.map(on_one_core, items))
-    finally:
-        pool.shutdown(wait=False, cancel_futures=True)  # An error or Ctrl-C need not wait.
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # An error or Ctrl-C need not wait.
