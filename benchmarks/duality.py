@@ -6,7 +6,9 @@ accuracy of 1e-8 (Clarabel's default) and a new problem each time, so both sides
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Iterator
+from functools import partial
 
 import cvxpy as cp
 import numpy as np
@@ -34,12 +36,12 @@ def _portfolio(rng: np.random.Generator) -> cp.Problem:
 
 
 def _logistic(rng: np.random.Generator) -> cp.Problem:
-    X, w = rng.normal(size=(8000, 30)) + 0.1, cp.Variable(30)
+    X, w = rng.normal(size=(12_000, 30)) + 0.1, cp.Variable(30)
     return cp.Problem(cp.Minimize(cp.sum(cp.logistic(-X @ w)) + cp.norm1(w)))
 
 
 def _denoising(rng: np.random.Generator) -> cp.Problem:
-    image, U = rng.random((150, 150)), cp.Variable((150, 150))
+    image, U = rng.random((180, 180)), cp.Variable((180, 180))
     return cp.Problem(cp.Minimize(cp.sum_squares(U - image) + 0.2 * cp.tv(U)))
 
 
@@ -61,22 +63,22 @@ CASES: dict[str, Callable[[np.random.Generator], cp.Problem]] = {
     "dense LP, 500 x 1,200": _dense_lp,
     "sparse lasso, 3,000 x 6,000": _sparse_lasso,
     "portfolio QP, 1,500 assets": _portfolio,
-    "logistic regression, 8,000 rows": _logistic,
-    "total variation, 150 x 150": _denoising,
+    "logistic regression, 12,000 rows": _logistic,
+    "total variation, 180 x 180": _denoising,
     "SDP of order 150": _correlation,
     "control, 2,001 constraints": _control,
 }
 
 
 def _row(case: str) -> Row:
-    def fresh() -> cp.Problem:
-        return CASES[case](np.random.default_rng(0))
-
-    problem = fresh()
-    seconds, solution = best_of(lambda: cm.solve(problem), repeats=1)
-    solver, problem = SOLVERS[solution.solver], fresh()
-    options = solver.options(1e-8)
-    plain, _ = best_of(lambda: problem.solve(solver.name.upper(), **options), repeats=1)
+    seconds = plain = math.inf
+    # Whichever side goes first pays for memory that the other then reuses, so they take turns.
+    for _ in range(2):
+        ours, theirs = (CASES[case](np.random.default_rng(0)) for _ in range(2))
+        taken, solution = best_of(partial(cm.solve, ours), repeats=1)
+        solver = SOLVERS[solution.solver]
+        direct = partial(theirs.solve, solver.name.upper(), **solver.options(1e-8))
+        seconds, plain = min(seconds, taken), min(plain, best_of(direct, repeats=1)[0])
     note = f"{solver.name}, gap {solution.gap:.0e}"
     return Row("check overhead", case, seconds, {"CVXPY": plain}, 1 / 1.3, note)
 

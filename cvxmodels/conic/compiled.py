@@ -37,7 +37,8 @@ def compile_problem(objective: cp.Minimize, constraints: list[Any]) -> Compiled:
     spare = cp.constraints.NonNeg(cp.Constant(1.0))  # SCS needs a constraint.
     problem = cp.Problem(objective, [*constraints, spare])
     backend = cp.SCIPY_CANON_BACKEND if problem._max_ndim() > 2 else None
-    data, _, inverse = problem.get_problem_data(cp.SCS, ignore_dpp=True, canon_backend=backend)
+    fixed = bool(problem.parameters())  # Atoms can hold some outside their arguments.
+    data, _, inverse = problem.get_problem_data(cp.SCS, ignore_dpp=fixed, canon_backend=backend)
     stuffed, dims, n = data["param_prob"], data["dims"], len(data["c"])
     rows, start = {}, 0
     for constraint in stuffed.constraints:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from fractions import Fraction
+from functools import cache
+from operator import is_
 from typing import Any
 
 import cvxpy as cp
@@ -31,12 +33,17 @@ class Copier:
 
     def __call__(self, node: Any, outermost: bool = False) -> Any:
         """`outermost` marks a term of the objective, where solvers take a quadratic form whole."""
+        if not node.args and not _special(type(node)):
+            return node
         key = id(node), outermost
         if key not in self._done:
             self._done[key] = node, self._copy(node, outermost)
         return self._done[key][1]
 
     def _copy(self, node: Any, outermost: bool) -> Any:
+        if not _special(type(node)):
+            args = [self(arg, outermost and isinstance(node, AffAtom)) for arg in node.args]
+            return node if all(map(is_, args, node.args)) else node.copy(args)
         if isinstance(node, PartialProblem):
             inner = node.args[0]
             return _subject_to(node, self(inner.objective.expr), list(map(self, inner.constraints)))
@@ -44,7 +51,7 @@ class Copier:
             return self._stand_ins[node.id].expression if node.id in self._stand_ins else node
         if isinstance(node, cp.Parameter):
             return cp.Constant(value_of(node))
-        args = [self(arg, outermost and isinstance(node, AffAtom)) for arg in node.args]
+        args = [self(arg) for arg in node.args]
         if isinstance(node, QuadForm) and args[1].is_constant() and node.variables():
             return self._quadratic(node, args[0], args[1].value, outermost)
         if isinstance(node, PowerApprox) and node.p.parameters():
@@ -53,7 +60,7 @@ class Copier:
             return cp.power(args[0], float(node.p.value), approx=False)
         if isinstance(node, PnormApprox) and _awkward(node, node.p):
             return cp.pnorm(args[0], node.original_p, node.axis, node.keepdims, approx=False)
-        same = all(a is b for a, b in zip(args, node.args, strict=True))
+        same = all(map(is_, args, node.args))
         if isinstance(node, PerspectiveAtom) and not same:
             # It takes only variables.
             twins = [cp.Variable(v.shape, **v.attributes) for v in node.args]
@@ -77,6 +84,13 @@ class Copier:
         else:
             form = cp.sum_squares(factor(sign * Q) @ cp.vec(x, order="F"))
         return form if sign > 0 else -form
+
+
+@cache
+def _special(kind: type) -> bool:
+    """Asked once for each class, because tests against CVXPY's abstract classes are slow."""
+    atoms = QuadForm, PowerApprox, PnormApprox, PerspectiveAtom, PartialProblem
+    return issubclass(kind, (cp.Variable, cp.Parameter, *atoms))
 
 
 def _awkward(atom: Any, exponent: Any) -> bool:

@@ -11,7 +11,7 @@ from cvxmodels.data.arrays import Array, Matrix
 
 # Pass by pass: an entry this many bits below the largest of its row and of its column counts half.
 _DEPTHS = (64.0, 16.0, 6.0, 4.0, 4.0)
-_PER_LINE = 12  # entries sampled from each row and column of a large matrix
+_PER_LINE = 6  # entries sampled from each row and column of a large matrix
 _SAMPLE_FROM = 20_000
 _DENSE_UP_TO = 200
 _MOST_BITS = 400.0
