@@ -33,7 +33,7 @@ panels = [
 ]
 
 figure, axes = plt.subplots(2, 2, figsize=(11.5, 8.6))
-figure.subplots_adjust(left=0.06, right=0.965, bottom=0.06, top=0.925, wspace=0.17, hspace=0.36)
+figure.subplots_adjust(left=0.06, right=0.965, bottom=0.06, top=0.925, wspace=0.17, hspace=0.27)
 for ax, (heading, problem, options) in zip(axes.flat, panels, strict=True):
     solution = cm.solve(problem)
     print(solution, end="\n\n")

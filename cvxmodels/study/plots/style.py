@@ -153,6 +153,8 @@ def finish(ax: Axes, title: str, xlabel: str = "", ylabel: str = "") -> None:
         for text in legend.get_texts():
             text.set(**lettering())
         depth = drop - 28 + 1.6 * _LEGEND_POINTS * math.ceil(len(labels) / columns)
+        if (place := ax.get_subplotspec()) and not place.is_last_row():
+            depth += 20  # for the title of the Axes below
     make_room(ax, "y0", depth)
 
 
