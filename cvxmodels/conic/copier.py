@@ -33,7 +33,7 @@ class Copier:
 
     def __call__(self, node: Any, outermost: bool = False) -> Any:
         """`outermost` marks a term of the objective, where solvers take a quadratic form whole."""
-        if not node.args and not _special(type(node)):
+        if not node.args and not _special(node.__class__):
             return node
         key = id(node), outermost
         if key not in self._done:
@@ -41,7 +41,7 @@ class Copier:
         return self._done[key][1]
 
     def _copy(self, node: Any, outermost: bool) -> Any:
-        if not _special(type(node)):
+        if not _special(node.__class__):
             args = [self(arg, outermost and isinstance(node, AffAtom)) for arg in node.args]
             return node if all(map(is_, args, node.args)) else node.copy(args)
         if isinstance(node, PartialProblem):

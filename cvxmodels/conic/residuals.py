@@ -105,7 +105,7 @@ def _primal_side(
         return relative, math.inf
     prices = np.where(equality, cones.largest(y), np.abs(cones.total(cones.interior * y)))
     unpriced = _unpriced(violation / program.leverage, blur / program.leverage, growth, room)
-    return relative, violation @ prices + unpriced * price
+    return relative, float(violation @ prices) + unpriced * price
 
 
 def _dual_side(
