@@ -100,10 +100,10 @@ class _Gaussian(Blocks):
 
     single = True
 
-    def __init__(self, gamma: float, X: Matrix) -> None:
+    def __init__(self, gamma: float, X: Matrix, centred: bool = True) -> None:
         self.rows, self.root = X, math.sqrt(2 * gamma)
         n, d = X.shape
-        self.centre, step = X.sum(axis=0) / n, 1 + 2**16 // d
+        self.centre, step = X.sum(axis=0) / n if centred else 0.0, 1 + 2**16 // d
         bands = (_dense(X[i : i + step]) - self.centre for i in range(0, n, step))
         self.reach = gamma * np.concatenate([squared_norms(band) for band in bands])
         self.errors = _gaussian_errors(d, self.reach)
@@ -116,7 +116,9 @@ class _Gaussian(Blocks):
         return self._lifted(rows, -1, -2)
 
     def __call__(self, left: Matrix, right: Matrix, out: Array | None = None) -> Array:
-        exponent = np.matmul(left, right.T, out=out)
+        return self._exp(np.matmul(left, right.T, out=out))
+
+    def _exp(self, exponent: Array) -> Array:
         if self.underflows:
             np.maximum(exponent, _FLOOR, out=exponent)
         return np.exp(exponent, out=exponent)
@@ -128,6 +130,22 @@ class _Gaussian(Blocks):
         scaled *= self.root
         lifted[:, norm], lifted[:, one] = -0.5 * squared_norms(scaled), 1.0
         return lifted
+
+
+class _ThinGaussian(_Gaussian):
+    """The same on rows that are mostly zeros, which the right side keeps sparse."""
+
+    def __init__(self, gamma: float, X: Matrix) -> None:
+        super().__init__(gamma, X, centred=False)
+
+    def left(self, rows: Matrix) -> Array:
+        return np.asfortranarray(super().left(rows))
+
+    def right(self, rows: Matrix) -> Matrix:
+        return compressed(super().right(rows))
+
+    def __call__(self, left: Matrix, right: Matrix, out: Array | None = None) -> Array:
+        return self._exp(right @ left.T).T
 
 
 class _CarefulGaussian(Blocks):
@@ -189,11 +207,28 @@ def blocks_of(kernel: Kernel, X: Matrix) -> Blocks:
         return _Stored(X)
     if isinstance(kernel, kernels.RBF) and _better_dense(X):
         with np.errstate(over="ignore", invalid="ignore"):
-            fast = _Gaussian(kernel.gamma, X)
+            thin = X.shape[1] >= 100 and density(X) < 0.06
+            fast = (_ThinGaussian if thin else _Gaussian)(kernel.gamma, X)
         # A few outliers spoil their own rows only.
         if fast.reach.sum() <= _FAR * X.shape[0] and fast.reach.max() <= 1000 * _FAR:
             return fast
     return _raw(kernel, X)
+
+
+def density(X: Matrix) -> float:
+    """The share of nonzeros, from a sample of the rows if X is dense."""
+    if sp.issparse(X):
+        return X.nnz / (X.shape[0] * X.shape[1])
+    sample = X[:: 1 + len(X) // 100]
+    return float(np.count_nonzero(sample) / sample.size)
+
+
+def compressed(X: Array) -> Matrix:
+    """X as CSR, several times faster than SciPy's way through coordinates."""
+    n, d = X.shape
+    places = np.flatnonzero(X != 0)
+    pointers = np.searchsorted(places, np.arange(n + 1) * d)
+    return sp.csr_array((X.ravel()[places], places % d, pointers), shape=X.shape)
 
 
 def _raw(kernel: Kernel, X: Matrix) -> Blocks:

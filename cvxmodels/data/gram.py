@@ -173,7 +173,7 @@ def _tiles(blocks: Blocks, columns: Matrix, coef: Array) -> tuple[list[Any], int
     """The columns and their coefficients in tiles, and the height that suits these."""
     starts = range(0, len(coef), TILE)
     tiles = [(blocks.right(columns[j : j + TILE]), coef[j : j + TILE]) for j in starts]
-    return tiles, _SPARSE_HEIGHT if sp.issparse(tiles[0][0]) else TILE
+    return tiles, _SPARSE_HEIGHT if sp.issparse(blocks.left(columns[:1])) else TILE
 
 
 def _evaluated(blocks: Blocks, left: Matrix, tiles: list[Any]) -> Iterator[tuple[Array, Array]]:

@@ -50,7 +50,7 @@ def test_tiles_and_threads_give_the_plain_product(kernel):
 
 
 @pytest.mark.parametrize("kernel", [RBF(0.3), Polynomial(2), Linear()])
-@pytest.mark.parametrize("columns", [20, 3000])
+@pytest.mark.parametrize("columns", [20, 200, 3000])
 def test_sparse_rows_give_what_dense_ones_do(kernel, columns):
     X = sp.random_array(
         (300, columns), density=4 / columns, format="csr", random_state=np.random.default_rng(0)

@@ -74,6 +74,11 @@ def test_wide_sparse_rows_are_never_made_dense(kind, monkeypatch):
     assert solved(model, "cg" if kind == "LeastSquaresSVM" else None).solver in ("coordinate", "cg")
 
 
+def test_smo_on_rows_of_mostly_zeros():
+    X, f = table(1200, 2500)
+    solved(cm.SVM(X * (X > 2), f > 0, 3, RBF(0.002)), "smo")
+
+
 def test_tall_rows_of_mostly_zeros():
     X, f = table(8000, 120)
     solved(cm.SVM(X * (X > 1.5), f > 0), "interior")

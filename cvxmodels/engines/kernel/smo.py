@@ -9,7 +9,6 @@ When SMO has spent what an interior-point solve of the free variables would cost
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Generator, Iterator
 
 import numpy as np
@@ -178,7 +177,7 @@ class _Search:
         error = np.abs(exact - whole.gradient[sample]).max(initial=0)
         self.noise = min(error / (self.scale * moved), 1e-4 if whole.columns.rough else 1e-15)
         if error > 0.1 * state.violation:
-            self._refresh(whole, state.near(2 * state.violation + 30 * error))
+            self._refresh(whole, state.near(2 * state.violation + 5 * error))
 
     def _refresh(self, whole: Part, places: Array) -> None:
         whole.gradient[places] = self._exact(places, self.beta) - self.qp.target[places]
@@ -202,7 +201,9 @@ class _Search:
         """What each support vector adds to the certificate's time."""
         rows, beta = np.arange(12 * TILE), np.zeros(self.qp.n)
         beta[-2 * TILE :] = 1
-        self._exact(rows[:1], beta)
-        began = time.perf_counter()
-        self._exact(rows, beta)
-        return (time.perf_counter() - began) * self.gram.n / (2 * TILE * len(rows))
+        seconds = math.inf
+        for _ in range(2):
+            began = self.job.elapsed()
+            self._exact(rows, beta)
+            seconds = min(seconds, self.job.elapsed() - began)
+        return 0.7 * seconds * self.gram.n / (2 * TILE * len(rows))  # Long products run faster.

@@ -15,6 +15,7 @@ import scipy.sparse as sp
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array, Matrix
+from cvxmodels.data.blocks import compressed, density
 from cvxmodels.engines.kernel.interior import interior_point
 from cvxmodels.engines.kernel.problem import BoxQP, Iterate, scattered
 from cvxmodels.engines.kernel.screening import smoothed_newton
@@ -81,10 +82,5 @@ def _cheapest_form(X: Matrix) -> Matrix:
     n, d = X.shape
     large = n * d * d > 1e8
     if sp.issparse(X):
-        return X if X.nnz < 0.2 * n * d and (large or n * d > 1e6) else X.toarray()
-    sample = X[:: 1 + n // 100]
-    if not large or np.count_nonzero(sample) > 0.15 * sample.size:
-        return X
-    places = np.flatnonzero(X != 0)
-    pointers = np.searchsorted(places, np.arange(n + 1) * d)
-    return sp.csr_array((X.ravel()[places], places % d, pointers), shape=X.shape)
+        return X if density(X) < 0.2 and (large or n * d > 1e6) else X.toarray()
+    return compressed(X) if large and density(X) < 0.15 else X
