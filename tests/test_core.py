@@ -85,3 +85,4 @@ def test_users_text_stays_text():
     table = Table(text, [text], [[text]], [text])
     assert table.text().count("<b>[red]x\\x1b[2J") == 4
     assert "<b>" not in table.html() and table.html().count("&lt;b&gt;") == 4
+    assert "$a$" not in Table("$a$", ["a"], []).html()

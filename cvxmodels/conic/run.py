@@ -79,7 +79,9 @@ def run(problem: cp.Problem, solver: Solver, accuracy: float, job: Job, warm: An
         resume = raw if solver.name == "scs" and claim == "converged" else None
         return Run(claim, _finite(variables), _finite(multipliers), resume)
 
-    return interruptibly(work, job.remaining()) or Run("failed", {}, {})
+    return interruptibly(work, job.remaining(), heeds=solver.name == "clarabel") or Run(
+        "failed", {}, {}
+    )
 
 
 def _clarabel(

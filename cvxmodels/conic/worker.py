@@ -13,8 +13,12 @@ T = TypeVar("T")
 _GRACE = 0.4  # seconds past the deadline for a solver to hand back its last iterate
 
 
-def interruptibly(work: Callable[[Callable[[], bool]], T], seconds: float) -> T | None:
-    """The result of `work`, or None if it overruns. `work` is given a test for being abandoned."""
+def interruptibly(work: Callable[[Callable[[], bool]], T], seconds: float, heeds: bool) -> T | None:
+    """The result of `work`, or None if it overruns. `work` is given a test for being abandoned.
+
+    If it `heeds` that test, Python waits for it before exiting, since a call back into an
+    interpreter that is shutting down aborts the process.
+    """
     result: Future[T] = Future()
     abandoned = threading.Event()
 
@@ -29,7 +33,7 @@ def interruptibly(work: Callable[[Callable[[], bool]], T], seconds: float) -> T 
             result.set_exception(error if interrupt else RuntimeError(str(error)))
 
     deadline = time.perf_counter() + seconds + _GRACE
-    threading.Thread(target=contextvars.copy_context().run, args=(main,), daemon=True).start()
+    threading.Thread(target=contextvars.copy_context().run, args=(main,), daemon=not heeds).start()
     try:
         # Short waits, because Windows cannot interrupt a long one.
         while not result.done() and time.perf_counter() < deadline:

@@ -36,6 +36,11 @@ class Job:
     def expired(self) -> bool:
         return self.remaining() == 0
 
+    def wind_up(self) -> None:
+        """Expire now, when the time left would not cover a step, so that no slower route begins."""
+        if self.time_limit is not None:
+            self.time_limit = min(self.time_limit, self.elapsed())
+
     def report(self, lower: float, upper: float) -> None:
         """Record the current interval for the progress bar and the convergence plot only."""
         self.history.append(Step(self.elapsed(), float(lower), float(upper)))

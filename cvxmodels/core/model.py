@@ -97,5 +97,5 @@ class Model(Problem):
         ):
             lines.append(rf"\textbf{{{side}}} & \text{{{sense}}} & \displaystyle {objective}")
             if constraints:
-                lines.append(r"& \text{subject to} & " + r",\quad ".join(constraints))
-        return r"$$\begin{array}{lll}" + r" \\[1ex] ".join(lines) + r"\end{array}$$"
+                lines[-1] += r" \\ & \text{subject to} & " + r",\quad ".join(constraints)
+        return r"$\begin{array}{lll}" + r" \\[2ex] ".join(lines) + r"\end{array}$"

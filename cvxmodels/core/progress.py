@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextvars
-import html
 import math
 import sys
 import threading
@@ -13,7 +12,7 @@ from typing import TypeAlias
 
 from cvxmodels.core.certificate import relative_gap
 from cvxmodels.core.job import Job
-from cvxmodels.core.table import inert
+from cvxmodels.core.table import escaped, inert
 
 DELAY, _REFRESH = 1.0, 0.2  # seconds
 State: TypeAlias = tuple[float, str]  # the fraction done, and a few words
@@ -98,8 +97,8 @@ def _notebook(title: str) -> Iterator[_Draw]:
     handle = display({"text/plain": ""}, raw=True, display_id=True)
 
     def draw(done: float, words: str) -> None:
-        bar = f'{html.escape(title)} <progress value="{done:.3f}"></progress> {html.escape(words)}'
-        handle.update({"text/html": bar}, raw=True)
+        bar = f'<progress value="{done:.3f}" style="vertical-align:middle"></progress>'
+        handle.update({"text/html": f"{escaped(title)} {bar} {escaped(words)}"}, raw=True)
 
     try:
         yield draw

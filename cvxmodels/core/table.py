@@ -5,6 +5,7 @@ from __future__ import annotations
 import html
 import io
 import numbers
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -19,6 +20,11 @@ if TYPE_CHECKING:
 def inert(text: str) -> str:
     """`text` with its control characters spelled out, so that a terminal cannot act on them."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def escaped(text: str) -> str:
+    """`text` for HTML. A notebook typesets what stands between dollars unless a tag parts them."""
+    return re.sub(r"[$\\]", r"<span>\g<0></span>", html.escape(inert(text)))
 
 
 def cell(value: object, spec: str = ".10g") -> str:
@@ -67,11 +73,11 @@ class Table:
 
     def html(self) -> str:
         def tag(name: str, content: str) -> str:
-            return f'<{name} style="text-align:left">{html.escape(inert(content))}</{name}>'
+            return f'<{name} style="text-align:left">{escaped(content)}</{name}>'
 
         head = "".join(tag("th", column) for column in self.columns)
         rows = "".join(f"<tr>{''.join(tag('td', c) for c in row)}</tr>" for row in self._cells())
-        title = f"<div>{tag('strong', self.title)}</div>" if self.title else ""
+        title = f'<div style="margin-top:0.8em">{tag("strong", self.title)}</div>'
         notes = "".join(tag("div", note) for note in self.notes)
         return f"{title}<table><thead><tr>{head}</tr></thead><tbody>{rows}</tbody></table>{notes}"
 

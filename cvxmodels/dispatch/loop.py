@@ -74,9 +74,10 @@ def _follow(route: Route, model: Model, job: Job) -> tuple[Certificate | None, s
     return best, "ran out of time" if job.expired() else outcome
 
 
-def _rank(proof: Certificate, job: Job) -> tuple[bool, float, int]:
+def _rank(proof: Certificate, job: Job) -> tuple[float, ...]:
+    """Lower is better. Among intervals with an open end, the other end decides."""
     open_ends = math.isinf(proof.lower) + math.isinf(proof.upper)
-    return proof.status(job.tol) == "bracketed", proof.gap, open_ends
+    return proof.status(job.tol) == "bracketed", proof.gap, open_ends, -proof.lower, proof.upper
 
 
 def _shortfall(proof: Certificate, job: Job) -> str:

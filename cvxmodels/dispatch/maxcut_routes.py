@@ -71,7 +71,7 @@ def _low_rank(model: GoemansWilliamson, job: Job) -> Iterator[Candidate]:
     reading = 5e-7 * (graph.n + graph.m)
     if not graph.scale or job.remaining() <= 3 * reading:
         yield Candidate({}, {"u": model.dominant.u})
-        _out_of_time(job)
+        job.wind_up()
         return
     from cvxmodels.engines.maxcut.low_rank import LowRank
 
@@ -97,18 +97,12 @@ def _low_rank(model: GoemansWilliamson, job: Job) -> Iterator[Candidate]:
                 u = u + 2 * max(deficit, engine.outside_deficit(u), allowed / 2)
             yield Candidate({"V": V}, {"u": u * unit if provable else model.dominant.u})
             if late:
-                _out_of_time(job)
+                job.wind_up()
             return
         if provable and engine.settled(u, deficit, allowed):
             yield Candidate({"V": V}, {"u": engine.raised(u, allowed) * unit})
             engine.doubt += 1
             gaps.append(job.latest.gap if job.latest else np.inf)
-
-
-def _out_of_time(job: Job) -> None:
-    """End a job whose time would not cover another candidate, so that no slower route begins."""
-    if job.time_limit is not None:
-        job.time_limit = min(job.time_limit, job.elapsed())
 
 
 def _start(job: Job, n: int) -> Array | None:
@@ -125,7 +119,7 @@ def _cutting_planes(model: TriangleRelaxation, job: Job) -> Iterator[Candidate]:
 
     if not graph.scale or job.remaining() <= 2 * reserve:
         yield Candidate({}, {"u": model.dominant.u})
-        _out_of_time(job)
+        job.wind_up()
         return
     C = model.cost.toarray()
     with single_blas_thread():
@@ -154,7 +148,7 @@ def _cutting_planes(model: TriangleRelaxation, job: Job) -> Iterator[Candidate]:
         if (ending := late()) or stalled or gaps[-1] <= 0.9 * job.tol:
             yield Candidate(primal, dual)
             if ending:
-                _out_of_time(job)
+                job.wind_up()
             if ending or stalled:
                 return
         imbalance = abs(loss) / max(n * deficit, 1e-300)
