@@ -135,12 +135,11 @@ class _Run:
                     roomy = k
                 else:
                     chosen, gap = k if roomy is None or roomy in offered else roomy, 0.0
-            loose = near and not cheap and now.primal - now.dual < self.shortfall(now) / 200
             late = job.remaining() < self.cost.newton - 0.5
-            if job.expired() or late or loose or gap < goal:
+            if job.expired() or late or gap < goal:
                 offered.add(chosen)
                 yield offer(seen[chosen])
-                if late or (loose and self.loss(now.primal) < self.shortfall(now) / 100):
+                if late:
                     return now
                 if len(offered) >= 4:
                     break

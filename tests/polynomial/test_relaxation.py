@@ -59,7 +59,7 @@ def test_sizes_after_reduction():
     cycle = "+".join(f"x{i}*x{(i + 1) % 9}" for i in range(9))
     assert cm.PolynomialProblem(cycle, signs).relaxation(3, "dense").block_sizes == (37, 93)
     chain = cm.PolynomialProblem(*rosenbrock(40))
-    assert max(chain.relaxation(2, "correlative").block_sizes) == 211
+    assert max(chain.relaxation(2, "correlative").block_sizes) == 231
     assert max(chain.relaxation(2, "term").block_sizes) < 50
 
 

@@ -22,6 +22,7 @@ def solve(objective, *constraints, **options):
         ("(x - 1e6)^2*(x - 1e6 - 1)^2", [], 0, [[1e6], [1e6 + 1]]),
         ("100*y^2 - 200*x^2*y + 100*x^4 + x^2 - 2*x", [], -1, [[1, 1]]),
         ("100*(y - x^2)^2 + x^2 - 2*x", ["-1e3 <= x <= 1e3", "-1e3 <= y <= 1e3"], -1, [[1, 1]]),
+        ("x^4*y^2 + x^2*y^4 - 3*x^2*y^2", ["x^2 + y^2 <= 1e20", "y >= 0"], -1, [[-1, 1], [1, 1]]),
         ("(x - y)^4 + (x + y)^2 - 4*(x + y)", [], -4, [[1, 1]]),
         ("(x - 1/3)^8 + 1", [], 1, [[1 / 3]]),
         ("x^2 + y^2", ["x*y == 1"], 2, [[-1, -1], [1, 1]]),
@@ -171,6 +172,27 @@ def test_a_small_solve_imports_neither_sympy_nor_cvxpy():
 def test_a_dense_quartic_in_ten_variables():
     solution = solve(as_text(*dense_quartic(10)), ball(1, 10))
     assert (solution.status, solution.solver, solution.proved) == ("optimal", "moment-scs", True)
+
+
+def test_linear_bounds_give_a_bound_at_the_least_order():
+    rows, coefficients = dense_quartic(7)
+    solution = solve(as_text(rows, coefficients), *(f"-1 <= x{i} <= 1" for i in range(1, 8)))
+    corners = np.array(list(itertools.product((-1, 1), repeat=7)))
+    assert (solution.status, solution.order) == ("optimal", 2)
+    assert solution.lower <= solution.upper <= solution.problem.evaluate(corners).min() + 1e-9
+    assert cm.certify(solution.problem, solution).status == "optimal"
+
+
+def test_one_constraint_on_all_variables_keeps_the_blocks_small():
+    solution = solve(rosenbrock(160)[0], ball(1, 160))
+    assert (solution.status, len(solution.minimizers)) == ("optimal", 2)
+    assert max(map(len, solution.dual["gram"])) <= 6
+
+
+def test_what_cannot_fit_is_bracketed_with_the_reason():
+    solution = solve("*".join(f"x{i}" for i in range(1, 17)), ball(1, 16))
+    assert (solution.status, solution.lower) == ("bracketed", -np.inf)
+    assert "735,471 rows" in str(solution)
 
 
 @pytest.mark.slow

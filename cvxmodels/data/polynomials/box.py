@@ -32,7 +32,8 @@ def implied_box(program: Program) -> tuple[Array, Array]:
             endless = [i for i, peak in peaks.items() if peak is None]
             most = offset + sum(peak for peak in peaks.values() if peak)
             for i in parts if not endless else endless if len(endless) == 1 else ():
-                left, right = _interval(*parts[i], most - (peaks[i] or 0))
+                a, b = parts[i]
+                left, right = _interval(a, b, most - (peaks[i] or 0))
                 low[i], high[i] = max(low[i], left), min(high[i], right)
         if sum(map(math.isinf, low + high)) in (0, 2, before):
             break
@@ -54,6 +55,7 @@ def separable(g: Polynomial) -> dict[int, list[Any]]:
 
 def _peak(a: Fraction, b: Fraction, low: float, high: float) -> Fraction | None:
     """The most that a·x² + b·x reaches between low and high; None if it has no limit."""
+    ends: list[Any]
     if a < 0:
         ends = [min(max(-b / (2 * a), low), high)]
     else:

@@ -112,7 +112,7 @@ def power_of_two(size: Array) -> Array:
     return np.exp2(np.round(np.log2(size)))
 
 
-def on_grid(x: Array, step: Array) -> Array:
+def on_grid(x: Array, step: Array | float) -> Array:
     return np.round(x / step) * step + 0.0
 
 
@@ -126,7 +126,7 @@ def balanced(program: Program, fixed: Array | None = None) -> Array:
     known = np.zeros(n, bool) if fixed is None else ~np.isnan(fixed)
     result = np.zeros(n) if fixed is None else np.log2(np.where(known, fixed, 1))
     f = program.objective
-    parts = [p for p in (f.only(f.monomials.any(axis=1)), *program.constraints) if len(p) > 1]
+    parts = [p for p in (f.varying(), *program.constraints) if len(p) > 1]
     if parts and not known.all():
         rows = mono.stacked([p.monomials for p in parts])
         logs = np.concatenate([p.logs for p in parts]) + np.append(0, result)[rows].sum(axis=1)
@@ -217,6 +217,6 @@ def normalized(program: Program) -> tuple[Program, Fraction, Fraction]:
     The objective was `offset + unit ·` the new one; the result is (program, offset, unit).
     """
     f = program.objective
-    varying = f.only(f.monomials.any(axis=1))
+    varying = f.varying()
     result = dataclasses.replace(program, objective=varying).mapped(lambda p: p.times(1 / p.unit))
     return result, f.offset, varying.unit

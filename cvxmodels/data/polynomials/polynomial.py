@@ -106,6 +106,10 @@ class Polynomial:
         rows = mono.trimmed(self.monomials[keep])
         return Polynomial(rows, tuple(self.integers[keep]), self.denominator)
 
+    def varying(self) -> Polynomial:
+        """Without the constant term."""
+        return self.only(mono.degrees(self.monomials) > 0)
+
     def times(self, factor: Any) -> Polynomial:
         above, below = factor.as_integer_ratio()
         if above == below:

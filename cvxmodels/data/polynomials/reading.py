@@ -28,7 +28,11 @@ def as_texts(objective: Any, constraints: Any, variables: Any) -> tuple[Any, ...
         constraints = ()
     if isinstance(constraints, str | Mapping) or not isinstance(constraints, Iterable):
         constraints = [constraints]
-    texts = tuple(_text(f"constraints[{k}]", c, names) for k, c in enumerate(constraints))
+    texts = tuple(
+        _text(f"constraints[{k}]", part, names)
+        for k, given in enumerate(constraints)
+        for part in (given.args if type(given).__name__ == "And" else [given])
+    )
     return _text("objective", objective, names), texts, names
 
 
@@ -108,7 +112,9 @@ def _text(label: str, given: Any, names: tuple[str, ...] | None) -> str:
         return str(given)
     sympy = sys.modules.get("sympy")  # a SymPy object cannot exist before SymPy is imported
     try:
-        if isinstance(given, bool | np.bool_) or (sympy and given in (sympy.true, sympy.false)):
+        if isinstance(given, bool | np.bool_) or (
+            sympy and isinstance(given, sympy.logic.boolalg.BooleanAtom)
+        ):
             raise Refusal(f"it is just {given}. In SymPy, write an equality as Eq(left, right)")
         if sympy and isinstance(given, sympy.Basic):
             return _from_sympy(given)
@@ -148,7 +154,7 @@ def _from_sympy(node: Any) -> str:
         return _from_sympy(node.as_expr())
     if node.is_Relational:
         return f"{_from_sympy(node.lhs)} {node.rel_op} {_from_sympy(node.rhs)}"
-    if node.is_Symbol:
+    if node.is_Symbol or getattr(node, "is_Indexed", False):
         if not NAME.fullmatch(name := str(node)):
             raise Refusal(f"the symbol {name[:40]!r} needs a plain name, such as x, x1 or x_1")
         return name

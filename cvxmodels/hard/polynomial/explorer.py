@@ -14,7 +14,14 @@ from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
 from cvxmodels.data.polynomials import monomials as mono
 from cvxmodels.data.polynomials.box import implied_box
-from cvxmodels.data.polynomials.frame import Frame, balanced, normalized, on_grid, power_of_two
+from cvxmodels.data.polynomials.frame import (
+    Frame,
+    balanced,
+    natural_frame,
+    normalized,
+    on_grid,
+    power_of_two,
+)
 from cvxmodels.data.polynomials.program import Program
 from cvxmodels.hard.polynomial import local, points
 from cvxmodels.hard.polynomial.landscape import Landscape
@@ -25,6 +32,7 @@ from cvxmodels.models.polynomial.solution import RelaxationSolution
 from cvxmodels.models.polynomial.sparsity import sign_symmetries
 
 MAX_MINIMIZERS = 1024
+_VAST = 32
 _ENUMERATED = 12  # two-valued variables up to which every point is tried
 
 
@@ -38,6 +46,7 @@ class Explorer:
         self.rested: list[Judged] = []
         self.runaways = np.zeros((0, program.n))
         self.look_from(frame)
+        self.home = frame, self.inner  # other frames may hide the problem's symmetries
 
     def look_from(self, frame: Frame) -> None:
         framed = frame.apply(self.program)
@@ -68,6 +77,31 @@ class Explorer:
             for x in self.frame.outward(np.vstack([np.zeros(n), starts[:32]])):
                 if found := points.judge(self.program, x):
                     self.offer(found)
+
+    def from_inside(self) -> tuple[int, ...]:
+        """Where constraints are vast beside the objective's own scale, look at that scale too.
+
+        The search stays there if the best point is there. The result numbers the inequalities
+        that are then too far off to matter.
+        """
+        outer = self.frame
+        if not self.program.constraints or self.land.signs.any() or self.land.work > 1e5:
+            return ()
+        alone = dataclasses.replace(self.program, inequalities=(), equalities=())
+        if (balanced(alone) > outer.scale / _VAST).all():
+            return ()
+        own = natural_frame(alone)
+        small = own.scale <= outer.scale / _VAST
+        if not small.any():
+            return ()
+        centre = np.where(small, own.centre, outer.centre)
+        self.look_from(Frame(centre, np.where(small, own.scale, outer.scale)))
+        self.from_scratch()
+        if self.best is None or abs(self.frame.inward(self.best.x)).max() > 16:
+            self.look_from(outer)
+            return ()
+        slack = [(g.offset, g.varying().unit) for g in self.inner.inequalities]
+        return tuple(k for k, (room, unit) in enumerate(slack) if room >= _VAST * unit)
 
     def from_moments(self, solution: RelaxationSolution) -> None:
         model, y = solution.problem, solution.certificate.primal.get("moments")
@@ -125,6 +159,16 @@ class Explorer:
             point = found
         return point
 
+    def _stays(self, point: Judged) -> bool:
+        """Whether a point is at rest when seen from close by, as on a continuum of minimizers."""
+        if abs(self.frame.inward(point.x)).max() > 30 or self.land.work > 20_000:
+            return False
+        closer = Explorer(
+            self.program, Frame(point.x, self.frame.scale / 64, self.frame.axes), self.job
+        )
+        ends = local.descend(closer.land, np.zeros((1, len(point.x))), (1e9,), 10, lambda: False)
+        return bool(abs(ends.points).max() < 0.05)
+
     def _among(self, u: Array, value: float, seen: Array) -> bool:
         """Whether u is a point already kept, or lies with one at the flat bottom of a well."""
         distances = abs(seen - u).max(axis=1)
@@ -145,13 +189,16 @@ class Explorer:
         """The best point, and the distinct local minimizers with their mirror images."""
         if self.best is None:
             return {}
-        flips, n = sign_symmetries(self.inner), self.program.n
+        home, flips, n = self.home[0], sign_symmetries(self.home[1]), self.program.n
         kept = sorted(self.rested, key=lambda p: p.value)
-        if len(kept) > 1 or flips.any():
+        if kept and kept[-1].value > self.best.value:
             size = points.local_size(self.program, self.frame, self.best.x)
             kept = points.ties(self.program, kept, self.best, size)
+        if not kept and not self.job.expired() and self._stays(self.best):
+            kept = [self.best]
         most = int(np.clip(2e6 / self.land.work, 16, MAX_MINIMIZERS))
-        rows, seen = [], np.zeros((0, n))
+        rows: list[Array] = []
+        seen = np.zeros((0, n))
         queue: list[tuple[Array, Judged | None]] = [(self.frame.inward(p.x), p) for p in kept]
         for u, point in queue:
             if len(rows) >= most or (rows and self.job.expired()):
@@ -162,7 +209,8 @@ class Explorer:
                 rows.append(point.x)
                 seen = np.vstack([seen, u])
                 for bit in range(int(flips.max()).bit_length()):
-                    queue.append((np.where(flips[1:] >> bit & 1, -u, u), None))
+                    mirrored = home.inward(point.x) * np.where(flips[1:] >> bit & 1, -1, 1)
+                    queue.append((self.frame.inward(home.outward(mirrored)), None))
         found = np.array(rows).reshape(-1, n)
         return {"x": self.best.x, "minimizers": found[np.lexsort(np.round(seen, 6).T[::-1])]}
 

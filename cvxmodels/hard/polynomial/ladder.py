@@ -33,6 +33,7 @@ class Step(NamedTuple):
     steps: int | None = None
     denominator: int = 0
     products: int = products.NONE
+    dropped: tuple[int, ...] = ()
 
 
 class Ladder:
@@ -40,20 +41,25 @@ class Ladder:
         """`inner` is the problem in its frame, where two-valued variables are ±1."""
         self.inner, self.job, self.cliques = inner, job, variable_cliques(inner)
         self.spent, self.bounded = 0.0, False
+        self.refusal = ""
         self.attempts: list[Attempt] = []
 
     def _dense_size(self, order: int) -> int:
         return choices.sizes(self.inner, order, [list(range(1, self.inner.n + 1))])[0]
 
-    def level(self, level: int, boxed: bool) -> Iterator[Step]:
+    def level(self, level: int, boxed: bool, distant: tuple[int, ...]) -> Iterator[Step]:
         """The relaxations of one level, from the cheapest.
 
         Without constraints a higher order adds nothing, so the denominator's power rises instead.
+        The `distant` inequalities are left out at first, as they spoil the scaling.
         """
         inner, cliques, least = self.inner, self.cliques, self.inner.least_order
         order, whole = least + level, self._dense_size(least + level)
         # Where higher orders are cheap, the identity keeps to the constraints as they were given.
         which = products.BOUNDS if self._dense_size(least + 1) > 30 else products.NONE
+        if distant:
+            free = len(distant) == len(inner.constraints)
+            yield Step(least if free else order, "auto", None, free * level, which, distant)
         if inner.constraints or level == 0:
             if choices.few_terms(inner, choices.sizes(inner, order, cliques)):
                 yield from (Step(order, "term", steps, products=which) for steps in (1, 2))
@@ -76,17 +82,24 @@ class Ladder:
 
     def build(self, program: Program, step: Step, frame: Frame) -> LasserreRelaxation | None:
         """A step's relaxation, unless it would take more memory, effort or time than there is."""
-        program = products.with_products(program, step.products)
+        program = products.with_products(products.without(program, step.dropped), step.products)
         try:
             model = LasserreRelaxation(
                 program, step.order, step.sparsity, step.denominator, step.steps, frame
             )
-        except TooLarge:
+        except TooLarge as refusal:
+            self.refusal = str(refusal)
             return None
-        limit = min(self._allowance(), self.job.remaining() + 0.5)
-        if _ASSEMBLY * model.nonzeros > limit / (1 if self._first() else 4):
+        limit = min(self._allowance(), self.job.remaining() + 0.5) / (1 if self._first() else 4)
+        if _ASSEMBLY * model.nonzeros > limit or work(model.layout.sdp).least > self._allowance():
+            self.refusal = f"Order {step.order} needs more time. Give solve a longer time_limit."
             return None
-        return model if work(model.layout.sdp).least <= self._allowance() else None
+        return model
+
+    def history(self) -> tuple[Attempt, ...]:
+        """The attempts, or else why there were none."""
+        unmade = [Attempt("relaxation", None, self.refusal, math.inf, 0.0)] if self.refusal else []
+        return tuple(self.attempts or unmade)
 
     def solve(self, model: LasserreRelaxation, tol: float, target: float = -math.inf) -> Any:
         """By our engines, within the allowance; or by the solver or side that was asked for."""
@@ -107,7 +120,9 @@ class Ladder:
             if solution.status == "bracketed" and proved(account.best) > proved(
                 solution.certificate
             ):
-                solution = dataclasses.replace(solution, certificate=account.best)
+                solution = dataclasses.replace(
+                    solution, certificate=account.best or solution.certificate
+                )
             tried.append(solution)
             label = f"order {model.order + model.denominator}, {model.sparsity}: "
             self.attempts += [a._replace(outcome=label + a.outcome) for a in solution.attempts]

@@ -142,16 +142,23 @@ def _sparse_newton(
     for k in range(len(gains)):
         J = land.jacobian(slopes[:, k])
         H = sp.csr_array((curvatures[:, k], tuple(land.curvature_keys[:, 1:].T)), (land.n,) * 2)
-        H = (H + J.T @ (J * stiffness[:, k, None]))[free][:, free]
-        gradient = (weights[:, k] @ J)[free]
+        gradient, stiff = (weights[:, k] @ J)[free], stiffness[:, k]
+        # A long row would fill the Hessian, so it borders it instead.
+        long = np.diff(J.indptr) > _DENSE
+        short, border = J[np.flatnonzero((stiff > 0) & ~long)], np.flatnonzero((stiff > 0) & long)
+        H = (H + short.T @ (short * stiff[(stiff > 0) & ~long, None]))[free][:, free]
+        if len(border):
+            B = J[border][:, free]
+            H = sp.block_array([[H, B.T], [B, sp.diags_array(-1 / stiff[border])]])
+        rhs, ones = np.pad(gradient, (0, len(border))), np.pad(1 + 0 * gradient, (0, len(border)))
         for shift in (1e-12, 1e-6, 1e-4, 1e-3, 1e-2, 0.1, 1, 10, 1e2, 1e4, 1e8):
-            shifted = sp.csc_array(H + shift * sp.eye_array(len(free)))
+            shifted = sp.csc_array(H + sp.diags_array(shift * ones))
             try:
                 lu = splu(shifted, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
             except RuntimeError:
                 continue
-            if (lu.U.diagonal() > 0).all():
-                steps[free, k] = -lu.solve(gradient)
+            if (lu.U.diagonal() > 0).sum() == len(free):
+                steps[free, k] = -lu.solve(rhs)[: len(free)]
                 gains[k] = -gradient @ steps[free, k]
                 break
     return steps, gains

@@ -41,8 +41,8 @@ def judge(program: Program, x: Array) -> Judged | None:
     point, inexact = exact_point(x), 0
     for k, g in enumerate(program.constraints):
         value = g.at(point)
-        if miss := -min(value, 0) if k < len(program.inequalities) else abs(value):
-            if miss > _ROUNDING * g.sensitivity(point):
+        if value < 0 or (value > 0 and k >= len(program.inequalities)):
+            if abs(value) > _ROUNDING * g.sensitivity(point):
                 return None
             inexact += 1
     value = program.objective.at(point)

@@ -127,7 +127,7 @@ class PolynomialProblem(HardProblem):
     def bracket(self, job: Job) -> PolynomialSolution:
         search = Search(self, job)
         proof = search.run()
-        attempts = tuple(search.ladder.attempts)
+        attempts = search.ladder.history()
         return self.solution_type(self, proof, job.tol, search.solver, attempts=attempts)
 
     def rungs(self, job: Job, orders: Any = None, sparsity: str = "auto") -> Iterator[Rung]:

@@ -1,12 +1,14 @@
-"""Products of linear inequalities: redundant for the problem, but not for its relaxations.
+"""Changes to the inequalities that a relaxation is given.
 
-Linear constraints alone leave the top moments free, so that the least order gives no bound.
+Linear constraints alone leave the top moments free, so that the least order gives no bound. Their
+products are redundant for the problem, but not for its relaxations.
 """
 
 from __future__ import annotations
 
 import dataclasses
 import itertools
+from collections.abc import Iterable
 
 from cvxmodels.data.polynomials.polynomial import Polynomial
 from cvxmodels.data.polynomials.program import Program
@@ -15,6 +17,13 @@ from cvxmodels.models.polynomial.sparsity import variable_cliques
 
 NONE, BOUNDS, ALL = 0, 1, 2
 _MAX_TERMS = 100_000  # in all the products
+
+
+def without(program: Program, dropped: Iterable[float]) -> Program:
+    """Leaving out inequalities can only lower the minimum, so a bound stays valid."""
+    numbers = set(dropped)
+    kept = tuple(g for k, g in enumerate(program.inequalities) if k not in numbers)
+    return dataclasses.replace(program, inequalities=kept) if numbers else program
 
 
 def with_products(program: Program, which: float) -> Program:

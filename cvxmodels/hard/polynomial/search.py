@@ -14,7 +14,7 @@ from cvxmodels.data.polynomials.box import implied_box
 from cvxmodels.data.polynomials.polynomial import rounded
 from cvxmodels.dispatch.polynomial_routes import SPLITTING
 from cvxmodels.dispatch.polynomial_work import proved
-from cvxmodels.hard.polynomial import points, products, witness
+from cvxmodels.hard.polynomial import points, witness
 from cvxmodels.hard.polynomial.explorer import Explorer
 from cvxmodels.hard.polynomial.ladder import LEVELS, Ladder, Step, inaccuracy
 from cvxmodels.hard.problem import Rung
@@ -36,6 +36,7 @@ class Search:
         self.ladder = Ladder(self.explorer.inner, job)
         self.lower, self.solver = -math.inf, "local search"
         self.dual: Point = {}
+        self.distant: tuple[int, ...] = ()
         self.verdict: Certificate | None = None
         self._sized: tuple[object, float] = (None, math.inf)
 
@@ -45,7 +46,7 @@ class Search:
             idle = 0
             for level in range(LEVELS):
                 before, tried = self.lower, len(self.ladder.attempts)
-                for step in self.ladder.level(level, self.explorer.boxed):
+                for step in self.ladder.level(level, self.explorer.boxed, self.distant):
                     if self.finished() or not self.climb(step):
                         break
                 if level == 0:
@@ -66,10 +67,11 @@ class Search:
             self.verdict = self.problem.check_ray({}, {"variable": float((low > high).argmax())})
             self.solver = "bounds"
             return
-        start = self.job.start.certificate.primal.get("x") if self.job.start else None
+        start = self.job.start.certificate.primal.get("x", ()) if self.job.start else ()
         if np.shape(start) == (self.program.n,) and np.isrealobj(start):
             self.explorer.descend(self.problem.frame.inward(np.array([start], float)), (1e4,), 60)
         self.explorer.from_scratch()
+        self.distant = self.explorer.from_inside()
         if len(self.explorer.runaways):
             self.look_for_curve()
 
@@ -106,17 +108,17 @@ class Search:
             self.refute(step)
         if self.finished() or not (model := self.ladder.build(self.program, step, frame)):
             return False
-        target, solution = self.upper, self.solve(model, step.products, self.upper)
+        target, solution = self.upper, self.solve(model, step, self.upper)
         if self.upper < target and solution.solver == SPLITTING and self.blurred(solution):
             # It may have stopped early, for the sake of a point that has now been beaten.
-            solution = self.solve(model, step.products, self.upper)
+            solution = self.solve(model, step, self.upper)
         if self.blurred(solution):
             self.use_typed_squares()
         if self.blurred(solution) and (closer := self.explorer.closer_frame()):
             before = self.lower
             if model := self.ladder.build(self.program, step, closer):
                 self.explorer.look_from(closer)
-                self.solve(model, step.products, self.upper)
+                self.solve(model, step, self.upper)
                 if self.lower == before:
                     self.explorer.look_from(frame)
         return True
@@ -133,12 +135,12 @@ class Search:
             bounded = self.ladder.bounded
             solution, self.ladder.bounded = self.ladder.solve(model, self.job.tol), bounded
             if solution.status == "infeasible":
-                ray = witness.packed(model, solution.certificate.dual, step.products)
+                ray = witness.packed(model, solution.certificate.dual, step)
                 self.verdict, self.solver = self.problem.verdict("infeasible", ray), solution.solver
             else:
                 self.explorer.from_moments(solution)
 
-    def solve(self, model: LasserreRelaxation, which: int, target: float) -> RelaxationSolution:
+    def solve(self, model: LasserreRelaxation, step: Step, target: float) -> RelaxationSolution:
         tol = self.job.tol / 2
         size = model.unit * checks.typical_size(model.layout.program.objective)
         if abs(self.upper) < self.job.tol * size:
@@ -147,7 +149,7 @@ class Search:
         solution = self.ladder.solve(model, max(tol, 1e-14), target)
         if (bound := proved(solution.certificate)) > self.lower:
             self.lower, self.solver = bound, solution.solver
-            self.dual = witness.packed(model, solution.certificate.dual, which)
+            self.dual = witness.packed(model, solution.certificate.dual, step)
         if not solution.certificate.verdict:
             self.explorer.from_moments(solution)
         self.job.report(*sorted(self.program.sense * end for end in (self.lower, self.upper)))
@@ -156,7 +158,7 @@ class Search:
     def rungs(self, orders: Sequence[int] | None, sparsity: str) -> Iterator[Rung]:
         """The given orders, or else from the least until one is tight or the effort is spent."""
         program, sense = self.program, self.program.sense
-        models = [self.problem.relaxation(order, sparsity) for order in orders or [None]]
+        models = [self.problem.relaxation(d, sparsity) for d in orders or [program.least_order]]
         self.begin()
         for level in range(len(orders) if orders else LEVELS):
             began, model = self.job.elapsed(), models[level] if level < len(models) else None
@@ -168,7 +170,7 @@ class Search:
             if model is None or (level and self.job.expired()):
                 return
             with single_blas_thread():
-                solution = self.solve(model, products.NONE, -math.inf)
+                solution = self.solve(model, Step(model.order, model.sparsity), -math.inf)
             empty = solution.status == "infeasible"
             bound = math.inf if empty else proved(solution.certificate)
             power = f", denominator {model.denominator}" if model.denominator else ""

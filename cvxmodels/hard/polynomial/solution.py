@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
@@ -59,6 +60,10 @@ class PolynomialSolution(Solution):
         return decompose(model, dual, exact, empty, self.problem.symbols)
 
     def notes(self) -> Sequence[str]:
+        last = f" Last: {self.attempts[-1].outcome}" if self.attempts else ""
+        return [f"No bound could be proved.{last}"] * math.isinf(self.bound) + self._points()
+
+    def _points(self) -> list[str]:
         points, names = self.minimizers, self.variables
         kind = "maximizer" if self.problem.maximizes else "minimizer"
         if not len(points):

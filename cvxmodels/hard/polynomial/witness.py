@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import numpy as np
+
 from cvxmodels.core.certificate import Point
 from cvxmodels.data.polynomials.frame import Frame
 from cvxmodels.data.polynomials.program import Program
 from cvxmodels.errors import InvalidInput
-from cvxmodels.hard.polynomial.products import with_products
+from cvxmodels.hard.polynomial.ladder import Step
+from cvxmodels.hard.polynomial.products import with_products, without
 from cvxmodels.models.polynomial import checks
 from cvxmodels.models.polynomial.choices import SPARSITIES
 from cvxmodels.models.polynomial.relaxation import LasserreRelaxation
@@ -14,15 +19,16 @@ from cvxmodels.models.polynomial.relaxation import LasserreRelaxation
 _NUMBERS = ("order", "denominator", "steps")
 SHAPES = {
     **dict.fromkeys((*_NUMBERS, "sparsity", "bound", "typed", "products"), ()),
-    **dict.fromkeys(("gram", "faces", "multipliers", "centre", "scale", "axes")),
+    **dict.fromkeys(("gram", "faces", "multipliers", "centre", "scale", "axes", "dropped")),
 }
 
 
-def packed(model: LasserreRelaxation, dual: Point, products: int) -> Point:
+def packed(model: LasserreRelaxation, dual: Point, step: Step) -> Point:
     frame = model.frame
-    options = {name: float(getattr(model, name)) for name in _NUMBERS}
+    options: dict[str, Any] = {name: float(getattr(model, name)) for name in _NUMBERS}
     options["sparsity"] = float(SPARSITIES.index(model.sparsity))
-    options["products"] = float(products)
+    options["products"] = float(step.products)
+    options["dropped"] = np.array(step.dropped, float)
     axes = {} if frame.axes is None else {"axes": frame.axes}
     return {**dual, **options, "centre": frame.centre, "scale": frame.scale, **axes}
 
@@ -31,7 +37,7 @@ def unpacked(program: Program, dual: Point) -> LasserreRelaxation | None:
     """The relaxation that a dual point belongs to, or None if it fits none."""
     try:
         model = LasserreRelaxation(
-            with_products(program, dual["products"]),
+            with_products(without(program, dual["dropped"]), dual["products"]),
             sparsity=dict(enumerate(SPARSITIES))[dual["sparsity"]],
             frame=Frame(dual["centre"], dual["scale"], dual.get("axes")),
             **{name: dual[name] for name in _NUMBERS},

@@ -24,7 +24,8 @@ from cvxmodels.models.polynomial.definite import back_off
 from cvxmodels.models.polynomial.exact import exact_identity
 from cvxmodels.models.polynomial.layout import Layout
 
-_TINY = 1e-290  # covers coefficients and products that underflow
+_HUGE = 1e15
+_TINY = 1e-290  # covers coefficients that underflow, times entries below _HUGE
 
 
 class Bound(NamedTuple):
@@ -39,7 +40,7 @@ def verified_bound(
     layout: Layout, x: Array, p: Array, faces: Sequence[Array] | None = None
 ) -> Bound:
     sdp = layout.sdp
-    if layout.obstruction >= 0 or not (np.isfinite(x).all() and np.isfinite(p).all()):
+    if layout.obstruction >= 0 or not abs(np.append(x, p)).max() < _HUGE:
         return Bound(-math.inf, math.inf)
     squares, sizes = _as_squares(layout, x)
     gamma, residual = sdp.residual(squares, p)

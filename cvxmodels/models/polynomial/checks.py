@@ -114,7 +114,7 @@ def examine(
     )
     if max(below.max(), abs(equations).max(initial=0), abs(mass - 1)) > _NEARLY:
         return conditions, math.inf
-    error = 2 * (penalty + below.max()) + rounding_margin(len(y), abs(sdp.c) @ abs(y))
+    error = 2 * (penalty + below.max()) + rounding_margin(len(y), float(abs(sdp.c) @ abs(y)))
     return conditions, float((sdp.c @ y + error) / mass)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import heapq
 import itertools
+import math
 from collections import Counter
 from collections.abc import Iterable
 
@@ -14,6 +15,7 @@ from cvxmodels.data.polynomials import monomials as mono
 from cvxmodels.data.polynomials.program import Program
 
 _LONG = 50  # variables in one constraint
+_MAX_ROWS = 2000  # or rows of the moment matrix that it would need
 
 
 def chordal_cliques(count: int, edges: Iterable[Iterable[int]]) -> list[list[int]]:
@@ -71,8 +73,10 @@ def variable_cliques(program: Program) -> list[list[int]]:
     A long constraint joins only the variables of each term, and its multiplier is then a number.
     """
     n = program.n
-    long = [g for g in program.constraints if len(g.variables) > _LONG]
-    joined = {tuple(g.variables) for g in program.constraints if len(g.variables) <= _LONG}
+    order = program.least_order
+    most = max(k for k in range(_LONG + 1) if k <= 8 or math.comb(k + order, order) <= _MAX_ROWS)
+    long = [g for g in program.constraints if len(g.variables) > most]
+    joined = {tuple(g.variables) for g in program.constraints if len(g.variables) <= most}
     if any(len(variables) == n for variables in joined):
         return [list(range(1, n + 1))]
     rows = mono.stacked([p.monomials for p in (program.objective, *long)]).astype(np.int64)
