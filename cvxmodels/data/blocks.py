@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from functools import cached_property
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,6 +13,8 @@ from cvxmodels.data.arrays import Array, Matrix
 from cvxmodels.data.kernels import Kernel, inner_products, squared_norms
 from cvxmodels.data.rounding import EPS
 
+# A tile of 256 by 256 entries stays in a core's own cache from the product through exp to the sum.
+TILE = 256
 # Beyond this γ‖x‖², a distance taken from norms has lost too many digits.
 _FAR = 200.0
 # exp(-40) is below the rounding error of any other entry.
@@ -36,6 +39,12 @@ class Blocks:
         self.rows = X
         self.shared = kernel.mercer  # A user's function may not be thread safe.
         self.errors = self._errors(X)
+
+    @cached_property
+    def height(self) -> int:
+        """The rows in a tile. Sparse products have a large fixed cost, so theirs are taller."""
+        sparse = sp.issparse(self.rows) and sp.issparse(self.left(self.rows[:1]))
+        return 4 * TILE if sparse else TILE
 
     def left(self, rows: Matrix) -> Matrix:
         """Rows, which may be new ones, as the first argument."""

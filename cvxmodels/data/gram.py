@@ -7,21 +7,16 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from cvxmodels.data.arrays import Array, Matrix, frozen
-from cvxmodels.data.blocks import Blocks, blocks_of
+from cvxmodels.data.blocks import TILE, Blocks, blocks_of
 from cvxmodels.data.kernels import Kernel, Linear, Precomputed
 from cvxmodels.data.rounding import EPS
 from cvxmodels.data.threads import Team
 from cvxmodels.machine import require_memory
 
-# A tile of 256 by 256 entries stays in a core's own cache from the product through exp to the sum.
-TILE = 256
 # A symmetric product is split among this many sums, however many threads there are.
 _GROUPS = 16
-# Sparse products have a large fixed cost, so their tiles are taller.
-_SPARSE_HEIGHT = 4 * TILE
 
 
 class Gram:
@@ -113,7 +108,7 @@ class Gram:
         """The longest chain of additions in a product with this many nonzero coefficients."""
         if isinstance(self.kernel, Linear | Precomputed):
             return nonzeros
-        tile = _SPARSE_HEIGHT if sp.issparse(self.X) else TILE
+        tile = self.blocks.height
         return min(nonzeros, tile + _GROUPS + nonzeros // TILE + 2)  # Each tile is summed first.
 
     def _expand(self, rows: Matrix, coef: Array) -> Array:
@@ -132,7 +127,7 @@ def expand(
     out = np.zeros((len(rows), *coef.shape[1:]))
     if not (len(rows) and len(coef)):
         return out
-    tiles, height = _tiles(blocks, columns, coef)
+    tiles, height = _tiles(blocks, columns, coef), blocks.height
 
     def add(band: slice) -> None:
         left, total = blocks.left(data[rows[band]]), out[band]
@@ -147,7 +142,8 @@ def expand_square(blocks: Blocks, rows: Matrix, coef: Array, team: Team) -> Arra
     """The kernel between `rows` and themselves, times `coef`, from its lower triangle."""
     if not len(coef):
         return coef
-    (tiles, height), sums = _tiles(blocks, rows, coef), np.zeros((_GROUPS, *coef.shape))
+    tiles, height = _tiles(blocks, rows, coef), blocks.height
+    sums = np.zeros((_GROUPS, *coef.shape))
 
     def add(group: slice) -> None:
         total = sums[group.start]
@@ -169,11 +165,9 @@ def _nonzero(coef: Array) -> Array:
     return coef != 0 if coef.ndim == 1 else (coef != 0).any(axis=1)
 
 
-def _tiles(blocks: Blocks, columns: Matrix, coef: Array) -> tuple[list[Any], int]:
-    """The columns and their coefficients in tiles, and the height that suits these."""
+def _tiles(blocks: Blocks, columns: Matrix, coef: Array) -> list[tuple[Matrix, Array]]:
     starts = range(0, len(coef), TILE)
-    tiles = [(blocks.right(columns[j : j + TILE]), coef[j : j + TILE]) for j in starts]
-    return tiles, _SPARSE_HEIGHT if sp.issparse(blocks.left(columns[:1])) else TILE
+    return [(blocks.right(columns[j : j + TILE]), coef[j : j + TILE]) for j in starts]
 
 
 def _evaluated(blocks: Blocks, left: Matrix, tiles: list[Any]) -> Iterator[tuple[Array, Array]]:

@@ -76,7 +76,8 @@ def _path(system: System, tol: float, job: Job) -> Iterator[Iterate]:
     # Row 0 is about the lower bounds and row 1 about the upper: distances x, multipliers y.
     x, sign = np.stack([alpha, system.cap - alpha]), np.array([[1.0], [-1.0]])
     y = (np.abs(system.gain).mean() or 1.0) * x[0] / x
-    infeasible, offered, first, slow = 1.0, np.inf, np.vdot(x, y), 0
+    infeasible, first, slow = 1.0, np.vdot(x, y), 0
+    offered, tried = np.inf, False  # the best finished point's gap; whether a raw one was offered
 
     def towards(products: Array) -> tuple[Array, Array, Array, float]:
         """The Newton direction for x y = `products`, and how far to follow it."""
@@ -108,7 +109,8 @@ def _path(system: System, tol: float, job: Job) -> Iterator[Iterate]:
             if left <= (tol if late else 1e-4 * tol) and left < offered / 10:
                 offered = left
                 yield vertex
-            if late and not spent:
+            if late and not (spent or tried):
+                tried = True
                 yield system.iterate(x[0], u)
         if spent:
             break
