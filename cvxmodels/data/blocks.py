@@ -237,7 +237,10 @@ def compressed(X: Array) -> Matrix:
     n, d = X.shape
     places = np.flatnonzero(X != 0)
     pointers = np.searchsorted(places, np.arange(n + 1) * d)
-    return sp.csr_array((X.ravel()[places], places % d, pointers), shape=X.shape)
+    kind = np.int32 if X.size < 2**31 else np.int64
+    columns = places.astype(kind)
+    columns -= columns // d * d  # NumPy vectorizes division by a constant, but not the remainder.
+    return sp.csr_array((X.ravel()[places], columns, pointers.astype(kind)), shape=X.shape)
 
 
 def _raw(kernel: Kernel, X: Matrix) -> Blocks:

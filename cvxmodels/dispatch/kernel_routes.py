@@ -45,12 +45,10 @@ def _box(model: KernelModel) -> Iterator[Route]:
         yield from (interior, smo) if order <= FEW_MONOMIALS else (smo, interior)
     else:
         coordinate = Route("coordinate", "dual", runs.coordinate, 12.0 * _entries(model))
-        if order <= SMALL or (order <= NARROW and n > 2 * d):
-            yield from (interior, smo)
-        elif sp.issparse(model.X):
-            yield from (coordinate, smo, interior)
+        if sp.issparse(model.X) and order > SMALL and (order > NARROW or _mild(model)):
+            yield from (coordinate, interior, smo) if order <= 3000 else (coordinate, smo, interior)
         else:
-            yield from (smo, interior) if d > n / 2 else (interior, smo)
+            yield from (smo, interior) if order > SMALL and d > 0.4 * n else (interior, smo)
     if isinstance(model, RegularizedBiasSVM):
         memory = 12.0 * _entries(model) if model.linear else 24.0 * n * n
         yield Route("sor", "dual", runs.sor, memory, on_request="the other engines are faster")
@@ -69,6 +67,11 @@ def _joint(model: MulticlassSVM) -> Iterator[Route]:
     coordinate = Route("coordinate", "dual", runs.joint_coordinate, 100.0 * model.limits.size)
     first = order <= (2 * NARROW if width(model) else NARROW)
     yield from (interior, coordinate) if first else (coordinate, interior)
+
+
+def _mild(model: KernelModel) -> bool:
+    """Whether C‖x‖² is small enough for coordinate descent to take few sweeps."""
+    return model.costs @ model.gram.diagonal <= 5 * model.n
 
 
 def _monomials(model: KernelModel) -> float:

@@ -7,6 +7,7 @@ the rows in the band enter the Hessian, and the band is narrowed until it holds 
 from __future__ import annotations
 
 import numpy as np
+import scipy.sparse as sp
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
@@ -29,7 +30,10 @@ def smoothed_newton(qp: BoxQP, form: FeatureForm, few: int, job: Job) -> tuple[A
         linear = form.weights * u + form.constant
         gradient = linear - form.backward(beta)
         shift = np.append(form.weights[:-1], qp.ridge + 1e-3 * rates.mean())
-        direction = Cholesky(weighted_gram(form.X, rates[band], band), shift).solve(-gradient)
+        # A sample of a wide band gives a good enough Hessian, unless some features are rare.
+        stride = 1 if sp.issparse(form.X) else 1 + len(band) // (10 * few)
+        hessian = weighted_gram(form.X, stride * rates[band[::stride]], band[::stride])
+        direction = Cholesky(hessian, shift).solve(-gradient)
         change, decrement = form.forward(direction), -gradient @ direction
         base, curve = linear @ direction, direction @ (form.weights * direction)
 

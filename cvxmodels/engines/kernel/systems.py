@@ -104,7 +104,7 @@ def weighted_gram(X: Matrix, weights: Array, rows: Array | None = None) -> Array
 
         rows = np.arange(len(weights)) if rows is None else rows
         return sparse_gram(X, weights, rows)
-    step = max(256, 2**16 // (d + 1))
+    step = max(256, 2 * d, 2**16 // (d + 1))
     gram, room = np.zeros((d + 1, d + 1)), np.empty((min(step, len(roots)), d + 1))
     for start in range(0, len(roots), step):
         span = slice(start, start + step)
