@@ -238,7 +238,7 @@ def compressed(X: Array) -> Matrix:
     places = np.flatnonzero(X != 0)
     pointers = np.searchsorted(places, np.arange(n + 1) * d)
     kind = np.int32 if X.size < 2**31 else np.int64
-    columns = places.astype(kind)
+    columns: Array = places.astype(kind)
     columns -= columns // d * d  # NumPy vectorizes division by a constant, but not the remainder.
     return sp.csr_array((X.ravel()[places], columns, pointers.astype(kind)), shape=X.shape)
 

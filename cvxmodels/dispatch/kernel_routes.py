@@ -71,7 +71,7 @@ def _joint(model: MulticlassSVM) -> Iterator[Route]:
 
 def _mild(model: KernelModel) -> bool:
     """Whether C‖x‖² is small enough for coordinate descent to take few sweeps."""
-    return model.costs @ model.gram.diagonal <= 5 * model.n
+    return bool(model.costs @ model.gram.diagonal <= 5 * model.n)
 
 
 def _monomials(model: KernelModel) -> float:
