@@ -21,6 +21,7 @@ from cvxmodels.engines.kernel import least_squares
 from cvxmodels.engines.kernel.active_set import active_set
 from cvxmodels.engines.kernel.interior import interior_point
 from cvxmodels.engines.kernel.joint import JointFeatureSystem, JointKernelSystem
+from cvxmodels.engines.kernel.outermost import outermost
 from cvxmodels.engines.kernel.problem import Iterate
 from cvxmodels.engines.kernel.systems import FeatureForm, KernelForm, box_system
 from cvxmodels.engines.kernel.tall import tall
@@ -96,7 +97,11 @@ def active(data: Data, job: Job) -> Iterator[Iterate]:
 
 @_route
 def interior(data: Data, job: Job) -> Iterator[Iterate]:
-    return _interior(data, job)
+    ball = isinstance(data.model, EnclosingBall) and data.model.linear
+    if ball and not sp.issparse(data.features):
+        alpha = outermost(data.qp, data.features, job)
+        yield from () if alpha is None else (Iterate(alpha),)
+    yield from _interior(data, job)
 
 
 def _interior(data: Data, job: Job) -> Iterator[Iterate]:

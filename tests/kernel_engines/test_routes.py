@@ -134,6 +134,13 @@ def test_overlapping_classes_have_no_hard_margin(n, kernel, solver):
     assert cm.solve(cm.SVM(X, f > 0, np.inf, kernel), solver=solver).status == "infeasible"
 
 
+@pytest.mark.parametrize("C", [np.inf, 0.05, 1e-3])
+def test_a_ball_whose_outermost_rows_are_all_on_one_side(C):
+    X = np.random.default_rng(0).exponential(size=(2000, 3))
+    model = cm.EnclosingBall(X, C)
+    assert solved(model, "interior").value == pytest.approx(solved(model, "smo").value, rel=2e-6)
+
+
 def test_a_tall_hard_margin():
     X = table(5000)[0]
     X[:, 0] += np.sign(X[:, 0]) * 1e-3
