@@ -86,6 +86,8 @@ def rows() -> Iterator[Row]:
                 calls = {"cvxpy + scs": partial(bare_cvxpy, n, *data)}
             else:
                 solvers = ["sdpa"] * bool(shutil.which("sdpa")) + ["cvxpy"]
+                # Building takes most of its time, so one solver is enough where that is long.
+                solvers = solvers[: 1 if n > 10 else None]
                 calls = {f"ncpol2sdpa + {s}": partial(ncpol, n, *data, s) for s in solvers}
             timed = {name: best_of(call) for name, call in calls.items()}
             peers = {name: pair[0] for name, pair in timed.items()}

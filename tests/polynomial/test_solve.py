@@ -1,6 +1,7 @@
 import itertools
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 
 import numpy as np
@@ -142,6 +143,13 @@ def test_sympy_symbols_come_back_in_the_identity():
     f = x**4 + y**4 - 4 * x * y
     identity = solve(f, x**2 + y**2 <= 4).sos(exact=True)
     assert sympy.expand(f - identity.bound - identity.as_expr()) == 0
+
+
+def test_threads_give_the_same_answer():
+    problem = cm.PolynomialProblem("x^4 + y^4 - 4*x*y + x/3", ["x^2 + y^2 <= 4"])
+    with ThreadPoolExecutor(4) as pool:
+        solutions = list(pool.map(cm.solve, [problem] * 4))
+    assert len({(s.lower, s.upper, *s.x) for s in solutions}) == 1
 
 
 def test_no_time_leaves_valid_bounds():

@@ -38,15 +38,15 @@ class Judged(NamedTuple):
 def judge(program: Program, x: Array) -> Judged | None:
     if not np.isfinite(x).all():
         return None
-    point, inexact = exact_point(x), 0
+    point, inexact, worst = exact_point(x), 0, Fraction(0)
     for k, g in enumerate(program.constraints):
         value = g.at(point)
         if value < 0 or (value > 0 and k >= len(program.inequalities)):
-            if abs(value) > _ROUNDING * g.sensitivity(point):
+            if abs(value) > _ROUNDING * (sensitivity := g.sensitivity(point)):
                 return None
-            inexact += 1
+            inexact, worst = inexact + 1, max(worst, abs(value) / sensitivity)
     value = program.objective.at(point)
-    margin = 16 * _ROUNDING * program.objective.sensitivity(point) if inexact else 0
+    margin = 8 * worst * program.objective.sensitivity(point) if inexact else 0
     return Judged(x, value, value + margin, inexact)
 
 

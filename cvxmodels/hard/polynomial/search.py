@@ -99,7 +99,10 @@ class Search:
         return relative_gap(bound, self.upper, size) <= self.job.tol
 
     def finished(self) -> bool:
-        return bool(self.verdict) or self.job.expired() or self.tight(self.lower)
+        best = self.explorer.best
+        # No bound can close what the rounding of the point leaves open.
+        floats = best is not None and self.lower >= 2 * best.value - best.ceiling
+        return bool(self.verdict) or floats or self.job.expired() or self.tight(self.lower)
 
     def climb(self, step: Step) -> bool:
         """Solve one relaxation, unless it costs too much."""
