@@ -141,6 +141,11 @@ def test_a_ball_whose_outermost_rows_are_all_on_one_side(C):
     assert solved(model, "interior").value == pytest.approx(solved(model, "smo").value, rel=2e-6)
 
 
+@pytest.mark.parametrize("n", [1, 5])
+def test_a_ball_around_one_point(n):
+    assert solved(cm.EnclosingBall(np.full((n, 3), 7.0)), "interior").radius < 1e-6
+
+
 def test_a_tall_hard_margin():
     X = table(5000)[0]
     X[:, 0] += np.sign(X[:, 0]) * 1e-3

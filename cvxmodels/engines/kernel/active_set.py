@@ -25,7 +25,7 @@ def active_set(qp: BoxQP, K: Array, job: Job) -> Array | None:
     free, lower, upper = qp.free(beta), qp.lower, qp.upper
     # A free variable keeps to one side of 0, where ε|β| is linear.
     side = np.sign(beta)
-    damping, least, bulk, before = 0.3 * rho, 1e-11 * K.trace() / qp.n, True, qp.n
+    damping, least, bulk, before = 0.3 * rho, 1e-11 * (K.trace() / qp.n or 1.0), True, qp.n
     residual = qp.target - K @ beta
     for step in range(_NEWTON_STEPS):
         chosen = free.nonzero()[0]
