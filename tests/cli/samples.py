@@ -23,6 +23,7 @@ b = A @ [0, 0, 2, 0, -1, 0]
 F = fourier_rows(8, [0, 1, 3, 6])
 PETERSEN = nx.relabel_nodes(nx.petersen_graph(), lambda k: divmod(k, 5))
 DISC = "x^4 + y^4 - 4*x*y", ["x^2 + y^2 <= 1"]
+CHAIN = "a^4 + b^4 + c^4 + d^4 + a*b - 2*b*c + c*d", ["a^2 + b^2 <= 1", "c^2 + d^2 == 1"]
 
 
 def _searched():
@@ -55,6 +56,12 @@ SAMPLES = {
     "polynomial_problem": lambda: cm.PolynomialProblem(*DISC),
     "polynomial_infeasible": lambda: cm.PolynomialProblem("x", ["x*y >= 1", "x^2 + y^2 <= 1"]),
     "lasserre_relaxation": lambda: cm.PolynomialProblem(*DISC).relaxation(),
+    # These witnesses mean something only in the layout of monomials that they were saved with.
+    "layout_dense": lambda: cm.PolynomialProblem(*CHAIN).relaxation(2, "dense"),
+    "layout_correlative": lambda: cm.PolynomialProblem(*CHAIN).relaxation(2, "correlative"),
+    "layout_term": lambda: cm.PolynomialProblem(*CHAIN).relaxation(2, "term"),
+    "layout_box": lambda: cm.PolynomialProblem("x*y - x^3 + y", ["0 <= x <= 2", "-1 <= y <= 3"]),
+    "layout_motzkin": lambda: cm.PolynomialProblem("x^4*y^2 + x^2*y^4 - 3*x^2*y^2 + 2"),
 }
 
 if __name__ == "__main__":

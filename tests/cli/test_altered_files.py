@@ -4,6 +4,7 @@ import contextlib
 import io
 import pickle
 import random
+import re
 import shutil
 import zipfile
 
@@ -13,7 +14,7 @@ import pytest
 import cvxmodels as cm
 from tests.cli.samples import FOLDER, SAMPLES
 
-SOLVED = [name for name in SAMPLES if not name.endswith(("infeasible", "unbounded"))]
+SOLVED = [name for name in SAMPLES if not re.search("layout|infeasible|unbounded", name)]
 
 
 @pytest.fixture

@@ -53,7 +53,7 @@ def test_every_instance_comes_back_and_verifies(name, path, run):
     hurried = cm.solve(problem, time_limit=0)
     loaded = again(hurried, path)
     assert loaded.status == hurried.status
-    assert loaded.gap <= 1.02 * hurried.gap + 1e-9
+    assert loaded.gap <= hurried.gap + 1e-4
 
 
 @pytest.mark.parametrize("name", SAMPLES)

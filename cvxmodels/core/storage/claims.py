@@ -16,7 +16,8 @@ from cvxmodels.errors import InvalidInput
 
 # Another machine rounds differently, so bounds and repaired points come back only this closely.
 _ROUNDING = 1e-9
-_SHARE_OF_GAP = 0.01
+# Where rounding is much of the gap, a bound may move by all of it, up to this share of its size.
+_ILL_CONDITIONED = 1e-5
 
 
 class Claims(NamedTuple):
@@ -50,7 +51,7 @@ def objection(found: Solution, primal: Point, dual: Point, claims: Claims) -> st
     ends = [abs(end) for end in (found.lower, found.upper) if math.isfinite(end)]
     size = max([*ends, proof.scale if found.lower <= 0 <= found.upper else 0.0])
     width = abs(found.upper - found.lower) if len(ends) == 2 else size
-    slack = _ROUNDING * size + _SHARE_OF_GAP * width
+    slack = _ROUNDING * size + min(width, _ILL_CONDITIONED * size)
     # A second repair may tighten a bound, but an optimal one has no more than `tol` to gain.
     gain = math.inf if claims.status == "bracketed" else slack + claims.tol * size
     for end, inward in (("lower", 1), ("upper", -1)):
