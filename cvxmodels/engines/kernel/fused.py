@@ -55,6 +55,12 @@ class FusedColumns:
         _square(self._packed(rows), *self.z, self.degree, rows, out)
         return out
 
+    def source(self, diagonal: Array, size: int) -> tuple[Array, tuple[Any, ...]]:
+        """Room for `square` on all rows, and what `stored_row` needs to fill it on demand."""
+        padded, slots = np.zeros(size, np.float32), np.full(size + 1, -1)
+        padded[: len(diagonal)] = diagonal / self.scale
+        return _aligned(size, size), (padded, slots, self.panels, self.z, self.degree, self.index)
+
     def product(self, chosen: Array, weights: Array) -> Array:
         panels, columns = self.panels, self.index[chosen]
         out = np.zeros((len(panels), WIDTH))
@@ -190,6 +196,17 @@ def _square(
         for k in range(len(columns)):
             entries = _entries(panel, pointers, places, values, offsets, degree, columns[k])
             store(out, k * out.shape[1] + p * WIDTH, entries)
+
+
+@compiled()
+def stored_row(source: Any, room: Array, i: int) -> int:
+    """Where row i is in `room`. Rows are stored in order of need, so little memory is touched."""
+    _, slots, panels, (pointers, places, values, offsets), degree, index = source
+    if slots[i] < 0:
+        slots[i] = slots[-1] = slots[-1] + 1
+        out = room[slots[i] : slots[i] + 1]
+        _square(panels, pointers, places, values, offsets, degree, index[i : i + 1], out)
+    return slots[i]
 
 
 @compiled(_nrt=False)

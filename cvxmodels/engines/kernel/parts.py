@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -61,21 +61,31 @@ class Part(NamedTuple):
 
     def optimized(self, chosen: Array, state: Survey, goal: float) -> tuple[Array, int]:
         """The values that SMO reaches when it aims at the violation `goal`, and its steps."""
-        qp, m, scale = self.qp, len(chosen), self.columns.scale
         order = chosen.argsort()  # Memory is read faster in order.
-        chosen, values = chosen[order], np.empty(m)
-        size = (m // WIDTH + 1) * WIDTH
+        chosen, values, size = chosen[order], np.empty(len(chosen)), padded_size(len(chosen))
         K = self.columns.square(chosen, size)
+        values[order], _, steps = self.stepped(chosen, K, state, goal, 100 * size)
+        return values, steps
+
+    def stepped(
+        self, chosen: Array, K: Array, state: Survey, goal: float, limit: int, source: Any = None
+    ) -> tuple[Array, Array, int]:
+        """The values, their gradient and the steps after SMO on K, as `Columns.square` gives it."""
+        qp, m, scale = self.qp, len(chosen), self.columns.scale
         # A power of two, so that a variable that reaches a bound is exactly there in both units.
         unit = 2.0 ** round(math.log2(state.violation / scale))
         slope = unit * scale
-        gradient, box = np.zeros(size, K.dtype), np.zeros((3, size))
+        gradient, box = np.zeros(len(K), K.dtype), np.zeros((3, len(K)))
         gradient[:m] = (self.gradient[chosen] - state.level) / slope
         box[:, :m] = self.beta[chosen], qp.lower[chosen], qp.upper[chosen]
         if qp.ridge:  # The bias joins as one more variable, orthogonal to the rest and unbounded.
             K[:, m], K[m, m] = 0, 1 / (qp.ridge * scale)
             box[:, m] = state.level * qp.ridge, -np.inf, np.inf
         box /= unit
-        steps = pair_steps(K, gradient, *box, qp.epsilon / slope, goal / slope, 100 * size)
-        values[order] = box[0, :m] * unit
-        return values, steps
+        steps = pair_steps(K, gradient, *box, qp.epsilon / slope, goal / slope, limit, source)
+        return box[0, :m] * unit, gradient[:m].astype(float) * slope + state.level, steps
+
+
+def padded_size(count: int) -> int:
+    """The order of a matrix with whole vectors of lanes, and a place to spare for the bias."""
+    return (count // WIDTH + 1) * WIDTH

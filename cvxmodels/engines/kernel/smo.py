@@ -18,9 +18,10 @@ from cvxmodels.data.arrays import Array
 from cvxmodels.data.gram import TILE, Gram
 from cvxmodels.data.threads import Team
 from cvxmodels.engines.kernel.cached import CachedColumns
-from cvxmodels.engines.kernel.fused import fused_columns
+from cvxmodels.engines.kernel.fused import FusedColumns, fused_columns
 from cvxmodels.engines.kernel.interior import interior_point
 from cvxmodels.engines.kernel.lanes import WIDTH
+from cvxmodels.engines.kernel.opening import MOST_VARIABLES, opening
 from cvxmodels.engines.kernel.parts import Part
 from cvxmodels.engines.kernel.problem import BoxQP, Iterate
 from cvxmodels.engines.kernel.survey import Survey
@@ -67,6 +68,11 @@ class _Search:
         whole = Part(qp, columns, everything, np.zeros(qp.n), -qp.target)
         if not self._late():
             whole.move(everything, self.beta)
+            if isinstance(columns, FusedColumns) and qp.n <= MOST_VARIABLES and not qp.ridge:
+                self.beta, done = opening(whole, columns, self.gram, self.goal, job)
+                if done:
+                    yield Iterate(self.beta.copy())
+                whole.move(everything, self.beta)
         best, failures, offers = math.inf, 0, 0
         while failures < 4 and offers < 5:
             self.value, self.patience = qp.value(whole.beta, whole.gradient), _PATIENCE

@@ -15,6 +15,7 @@ from numba.extending import intrinsic
 
 from cvxmodels.data.arrays import Array
 from cvxmodels.engines.compiled import compiled
+from cvxmodels.engines.kernel.fused import stored_row
 
 # An index into a working set takes the place of a float32's lowest bits.
 _INDEX = 2**11 - 1
@@ -80,10 +81,12 @@ def pair_steps(
     epsilon: float,
     goal: float,
     limit: int,
+    source: Any,
 ) -> int:
     """Second-order SMO (Fan, Chen and Lin, 2005), in place, until no violation exceeds `goal`.
 
-    K and the gradient are of the order of 1. Returns the number of steps, at most `limit`.
+    K and the gradient are of the order of 1. Returns the number of steps, at most `limit`. With a
+    `source` (see `FusedColumns.source`), K is only room, and gets the rows that the steps ask for.
     """
     n = len(beta)
     rise, fall, half = np.empty_like(gradient), np.empty_like(gradient), np.empty_like(gradient)
@@ -93,11 +96,12 @@ def pair_steps(
     best = _key(-np.inf, 0)
     for t in range(n):
         rise[t], fall[t] = _offsets(beta[t], lower[t], upper[t], epsilon)
-        half[t] = K[t, t] / 2
+        half[t] = (K[t, t] if source is None else source[0][t]) / 2
         best = max(best, _key(-gradient[t] - rise[t], t))
     for count in range(limit):
         i = best & _INDEX
-        least, own, row = gradient[i] + rise[i], half[i], K[i]
+        least, own = gradient[i] + rise[i], half[i]
+        row = K[i if source is None else stored_row(source, K, i)]
         best, worst = _key(-np.inf, 0), _key(-np.inf, 0)
         for t in range(n):
             excess = gradient[t] + fall[t] - least
@@ -119,7 +123,7 @@ def pair_steps(
         rise[i], fall[i] = _offsets(beta[i], lower[i], upper[i], epsilon)
         rise[j], fall[j] = _offsets(beta[j], lower[j], upper[j], epsilon)
         small[2] = step
-        length, other = small[2], K[j]
+        length, other = small[2], K[j if source is None else stored_row(source, K, j)]
         best = _key(-np.inf, 0)
         for t in range(n):
             gradient[t] += length * (row[t] - other[t])
