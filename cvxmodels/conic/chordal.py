@@ -5,9 +5,13 @@ from __future__ import annotations
 import numpy as np
 import scipy.sparse as sp
 
+from cvxmodels.conic.footprint import barrier_seconds
 from cvxmodels.conic.program import Program
+from cvxmodels.conic.solvers import Solver
 from cvxmodels.core.model import Footprint
 from cvxmodels.data.arrays import Array
+
+_WORTH_SECONDS = 1.0
 
 
 def split_footprint(program: Program) -> Footprint:
@@ -33,3 +37,17 @@ def _width(order: int, used: Array) -> int:
     dominant = sp.csc_array(2.0 * order * sp.eye_array(order) - pattern - pattern.T)
     factor = splu(dominant, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
     return int(np.diff(factor.L.indptr).max())
+
+
+def pays_to_split(program: Program) -> bool:
+    """Multipliers that are completed from cliques are less accurate, so only large blocks split."""
+    whole = barrier_seconds(program.footprint())
+    return whole > _WORTH_SECONDS and whole > 2 * barrier_seconds(split_footprint(program))
+
+
+def splitting(solver: Solver, splits: bool) -> Solver:
+    """The solver, told whether to split if it is Clarabel."""
+    if solver.name != "clarabel":
+        return solver
+    told = {"chordal_decomposition_enable": splits}
+    return solver._replace(options=lambda accuracy: solver.options(accuracy) | told)

@@ -12,6 +12,8 @@ import scipy.sparse as sp
 from cvxmodels.conic.cones import Block
 from cvxmodels.data.arrays import Array, Matrix
 
+_MANY_PAIRS = 5e6
+
 
 class Compiled(NamedTuple):
     """Minimize ½xᵀPx + cᵀx + offset subject to b - Ax in the cones of `blocks`.
@@ -36,7 +38,7 @@ def compile_problem(objective: cp.Minimize, constraints: list[Any]) -> Compiled:
     """The data that SCS would get: it has every cone but the n-dimensional power cone."""
     spare = cp.constraints.NonNeg(cp.Constant(1.0))  # SCS needs a constraint.
     problem = cp.Problem(objective, [*constraints, spare])
-    backend = cp.SCIPY_CANON_BACKEND if problem._max_ndim() > 2 else None
+    backend = _backend(problem)
     fixed = bool(problem.parameters())  # Atoms can hold some outside their arguments.
     data, _, inverse = problem.get_problem_data(cp.SCS, ignore_dpp=fixed, canon_backend=backend)
     stuffed, dims, n = data["param_prob"], data["dims"], len(data["c"])
@@ -65,6 +67,16 @@ def compile_problem(objective: cp.Minimize, constraints: list[Any]) -> Compiled:
         rows,
         rows[spare.id][0],
     )
+
+
+def _backend(problem: cp.Problem) -> str | None:
+    if problem._max_ndim() > 2:
+        return cp.SCIPY_CANON_BACKEND
+    # The default's Hessian costs time and memory for each pair of a constraint and an unknown.
+    pairs = len(problem.constraints) * sum(variable.size for variable in problem.variables())
+    if pairs > _MANY_PAIRS and problem.objective.expr.has_quadratic_term():
+        return cp.CPP_CANON_BACKEND if problem._supports_cpp() else None
+    return None
 
 
 class WithCurvature(cp.Problem):

@@ -14,6 +14,7 @@ import scipy.sparse as sp
 
 from cvxmodels.conic import solvers
 from cvxmodels.conic.builders import Answer, Built
+from cvxmodels.conic.chordal import pays_to_split, splitting
 from cvxmodels.conic.program import Program
 from cvxmodels.conic.residuals import typical_sizes
 from cvxmodels.core.job import Job
@@ -21,6 +22,7 @@ from cvxmodels.data.arrays import Array
 from cvxmodels.lazy import cp
 
 _ACCURACY = 1e-11
+_ALLOWANCES = (0.0, 1e-9, 1e-7, 1e-4)
 
 
 def lifted(program: Program, x: Array, given: Array, stated: Array) -> Array:
@@ -44,15 +46,15 @@ def lifted(program: Program, x: Array, given: Array, stated: Array) -> Array:
         rest.cones,
     )
     # On the edge of an atom's domain, rounding can put the point just outside.
-    for allowance in (0.0, 1e-9, 1e-7, 1e-4):
-        claim, found, _ = _solve(
-            dataclasses.replace(free, b=free.b + allowance * free.cones.interior)
-        )
-        if found is not None and claim in ("converged", "stopped"):
-            fixed[~given] = found
-            worst = free.cones.shortfall(free.b - free.A @ found).max(initial=0)
-            if claim == "converged" or worst <= 1e-9 + allowance:
-                break
+    least = math.inf
+    for allowance in _ALLOWANCES:
+        wider = dataclasses.replace(free, b=free.b + allowance * free.cones.interior)
+        if (found := _solve(wider).point) is not None:
+            violation = free.cones.shortfall(free.b - free.A @ found[0]).max(initial=0)
+            if violation < least:
+                fixed[~given], least = found[0], violation
+        if least <= 10 * max(allowance, _ALLOWANCES[1]):
+            break
     return fixed
 
 
@@ -81,6 +83,7 @@ def _solve(program: Program) -> Answer:
         return Answer("failed", None, None)
     size = program.footprint()
     solver = next(s for s in solvers.order(size) if s.installed() and not s.lacks(size))
+    solver = splitting(solver, pays_to_split(program))
     try:
         return Built(program, "primal", solver.name).solve(solver, _ACCURACY, Job())
     except (cp.SolverError, RuntimeError, ValueError):

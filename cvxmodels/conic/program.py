@@ -14,7 +14,7 @@ from cvxmodels.conic.cones import Cones
 from cvxmodels.conic.faces import forced_zeros
 from cvxmodels.core.model import Footprint
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.balance import Ties, balance
+from cvxmodels.data.balance import Balance, Ties, balance
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +46,20 @@ class Program:
     @cached_property
     def forced(self) -> Array:
         return forced_zeros(self.A, self.b, self.cones)
+
+    @cached_property
+    def moves(self) -> Array:
+        """A mask of the rows that depend on x."""
+        return self.magnitudes[1].sum(axis=1) > 0
+
+    @cached_property
+    def flatness(self) -> float:
+        """What is left of the objective's unit within 1e-8 natural units of a point where it is 0.
+
+        That is 1e-8 for a norm, 1e-16 for a square, and 1 where no constant could be a shift.
+        """
+        nearer = dataclasses.replace(self, b=np.where(self.moves, 1e-8 * self.b, self.b))
+        return natural_factors(self).objective / natural_factors(nearer).objective
 
     @property
     def constant(self) -> bool:
@@ -125,6 +139,10 @@ class Units(NamedTuple):
 
 def natural_units(program: Program) -> Units:
     """The units in which the program's coefficients are nearest to 1. They depend on no point."""
+    return in_units(program, *natural_factors(program))
+
+
+def natural_factors(program: Program) -> Balance:
     cones, exp = program.cones, program.cones.exponential
     # The parameter of an exponential cone's z is its factor relative to y's, by default 1.
     mix = cones.ties + _pairs(exp[:, 2], exp[:, 1], np.ones(len(exp)), len(program.b))
@@ -133,18 +151,7 @@ def natural_units(program: Program) -> Units:
     # Only y sets the unit of an exponent: a constant in x is a factor on z.
     b = program.b.copy()
     b[exp[:, 0]] = 0.0
-    return in_units(program, *balance(program.A, b, program.c, program.P.diagonal(), ties))
-
-
-def units_at(program: Program, x: Array, typical: tuple[float, float]) -> Units:
-    """The units in which x, the terms of each row and the objective's value are near 1."""
-    least = 1e-3 * typical[0]
-    columns = np.maximum(np.abs(x), least)
-    terms = np.maximum(np.abs(program.b) + program.magnitudes[1] @ columns, least)
-    cones = program.cones
-    terms = np.where(cones.of_kind("soc")[cones.of_row], cones.largest(terms)[cones.of_row], terms)
-    value = max(abs(program.value(x)), 1e-8 * typical[0] * typical[1])
-    return in_units(program, np.exp(-(cones.ties @ np.log(terms))), columns, 1 / value)
+    return balance(program.A, b, program.c, program.P.diagonal(), ties)
 
 
 def in_units(program: Program, rows: Array, columns: Array, objective: float) -> Units:

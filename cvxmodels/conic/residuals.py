@@ -33,12 +33,17 @@ _FAR = 1e-3  # beyond this residual, an estimate of first order says nothing
 _DEGENERATE, _SUSPECT = 1e-9, 3e-8
 # A row or column with a constant of its own is judged by that constant, down to these fractions.
 _OWN_ROW, _OWN_COLUMN = 1e-6, 1e-9
+_SHARE = 0.05  # at the default tol, terms must cancel to over 7 digits for their sum to count as 0
+_FLAT = 1e4  # and where they all vanish, the point must be within about 1e-9 units of a zero
+_NEAR = 1e-4  # of the natural unit: an interval beyond this is not near 0
+_NEGLIGIBLE = 1e-12  # of the terms: an interval within this is kept from 0 by rounding alone
+_EXACT = 1e-12  # an equation that holds to this, in its own terms, hides no other solution
 
 
 class Residuals(NamedTuple):
     """Relative residuals, one for each cone or (`stationarity`) column, and the estimated bounds.
 
-    `scale` is the objective's natural unit, cut down to the size of the point.
+    `scale` is the gap's denominator while the interval contains 0.
     """
 
     primal_feasibility: Array
@@ -70,8 +75,7 @@ def residuals(program: Program, x: Array, y: Array, tangent: Array | None = None
     )
     primal_feasibility, above = _primal_side(program, x, y, slack, of_x, of_y.unit)
     dual_feasibility, stationarity, below = _dual_side(program, x, w, y, slack, of_y, of_x.unit)
-    scale = of_x.unit * of_y.unit
-    terms = max(abs(c @ x), 2 * (primal - c @ x), abs(b @ y), scale)
+    terms = max(abs(c @ x), 2 * (primal - c @ x), abs(b @ y), of_x.unit * of_y.unit)
     complementarity = np.abs(cones.total(y * slack)) / terms
 
     rounding = 4 * EPS * (np.abs(c) @ np.abs(x) + np.abs(b) @ np.abs(y) + abs(program.offset))
@@ -79,9 +83,41 @@ def residuals(program: Program, x: Array, y: Array, tangent: Array | None = None
     if program.constant:
         lower, upper = 0.0, 0.0 if above <= _FAR else math.inf
     lower, upper = sorted((lower + program.offset, upper + program.offset))
-    return Residuals(
-        primal_feasibility, dual_feasibility, complementarity, stationarity, lower, upper, scale
-    )
+    conditions = primal_feasibility, dual_feasibility, complementarity, stationarity
+    return Residuals(*conditions, *_near_zero(program, x, y, lower, upper, of_x.unit, of_y.unit))
+
+
+def _near_zero(
+    program: Program, x: Array, y: Array, lower: float, upper: float, unit_x: float, unit_y: float
+) -> tuple[float, float, float]:
+    """The interval, stretched to 0 if only rounding keeps it from there, and its `scale`.
+
+    The natural unit of the objective will not do for that: it grows with a power of any shift.
+    """
+    unit, far, cones = unit_x * unit_y, max(-lower, upper), program.cones
+    terms = min(unit, _cancelling(program, x, y, unit_x))
+    if far > _NEAR * unit:
+        return lower, upper, _SHARE * terms
+    if far <= _NEGLIGIBLE * terms and upper - lower > 1e-6 * far:
+        lower, upper = min(lower, 0.0), max(upper, 0.0)
+    # No shift changes the terms that cancel within a curved cone.
+    within = np.abs(y * (program.b - program.A @ x))[cones.curved[cones.of_row]].sum()
+    flat = unit * min(_SHARE, _FLAT * program.flatness) if lower <= 0 <= upper else 0.0
+    return lower, upper, float(max(_SHARE * terms, min(unit, within), flat))
+
+
+def _cancelling(program: Program, x: Array, y: Array, unit_x: float) -> float:
+    """The size of the Lagrangian's terms at the point. Rounding x moves the objective by EPS of it.
+
+    A coefficient counts only as far as the point uses it, and a shift counts once, never squared.
+    """
+    (abs_P, abs_A), cones = program.magnitudes, program.cones
+    # Where the whole point is near 0, the smallest constant gives it a length.
+    reach = np.abs(x) + max(unit_x - np.abs(x).max(initial=0), 0.0)
+    rows = abs_A @ reach
+    # The subgradient of a norm can be 0 where the norm is, though any step then costs.
+    rows = np.where(cones.of_kind("soc")[cones.of_row], cones.largest(rows)[cones.of_row], rows)
+    return float((np.abs(program.c) + abs_P @ np.abs(x)) @ reach + np.abs(y) @ rows)
 
 
 def _primal_side(
@@ -92,9 +128,9 @@ def _primal_side(
     of_rows = np.abs(program.b) + program.magnitudes[1] @ np.abs(x)
     terms, equality = cones.largest(of_rows), cones.of_kind("zero")
     blur = 4 * EPS * terms
-    # The rows of an exponential cone can differ by any factor, so each has its own rounding.
-    margin, exp = cones.along(blur), cones.exponential
-    margin[exp] = 4 * EPS * (of_rows * cones.interior)[exp]
+    # The rows of these cones can differ by any factor, so each has its own rounding.
+    apart = cones.of_kind("exp", "rotated", "power")[cones.of_row]
+    margin = np.where(apart, 4 * EPS * of_rows * cones.interior, cones.along(blur))
     violation = cones.shortfall(slack - margin) + blur * equality
     violation += cones.largest(slack * program.forced) ** 2 / unit
 
@@ -104,7 +140,7 @@ def _primal_side(
     if not relative.max(initial=0) <= _FAR:
         return relative, math.inf
     prices = np.where(equality, cones.largest(y), np.abs(cones.total(cones.interior * y)))
-    unpriced = _unpriced(violation / program.leverage, blur / program.leverage, growth, room)
+    unpriced = _unpriced(violation / program.leverage, 2 * blur / program.leverage, growth, room)
     return relative, float(violation @ prices) + unpriced * price
 
 
@@ -126,7 +162,11 @@ def _dual_side(
     if not max((imbalance / counted).max(), feasibility.max(initial=0)) <= _FAR:
         return feasibility, stationarity, math.inf
     below = imbalance @ np.abs(w) + outside @ np.abs(cones.total(cones.interior * slack))
-    return feasibility, stationarity, below + _unpriced(imbalance, blur, growth, room) * step
+    return (
+        feasibility,
+        stationarity,
+        below + _unpriced(imbalance, _EXACT * terms, growth, room) * step,
+    )
 
 
 def typical_sizes(program: Program, x: Array, y: Array) -> tuple[float, float]:
@@ -137,13 +177,13 @@ def typical_sizes(program: Program, x: Array, y: Array) -> tuple[float, float]:
     return unit_x, typical_size(y, slope, abs_A.sum(axis=0))
 
 
-def _unpriced(residual: Array, blur: Array, growth: float, room: float) -> float:
+def _unpriced(residual: Array, harmless: Array, growth: float, room: float) -> float:
     """What the worst residual could cost at a typical price, whatever its own multiplier is."""
     worst = growth * residual.max(initial=0)
     if worst > (_DEGENERATE if growth > 1 else _SUSPECT) * room / _ROOM:
         return 4 * math.sqrt(worst * room)
     if growth <= 1:
-        return float((residual - 2 * blur).max(initial=0))
+        return float((residual - harmless).max(initial=0))
     # Rounding in the large entries themselves keeps a point that runs off to infinity from passing.
     return worst + EPS * _ROOM * growth**2
 

@@ -191,7 +191,6 @@ class UserProblem(Model):
         primal = self._within_attributes(primal)
         found = self._residuals(*self.vectors(primal, repaired), dual)
         lower, upper, scale = (end / self.units.objective for end in found[-3:])
-        lower, upper = _around_zero(lower, upper, scale)
         return Certificate(
             *((-upper, -lower) if form.maximizes else (lower, upper)),
             primal,
@@ -243,15 +242,3 @@ class UserProblem(Model):
             np.maximum.at(x, A.col[~up], limit[~up] + 0.0)
             primal = variables.point(x)
         return primal
-
-
-def _around_zero(lower: float, upper: float, scale: float) -> tuple[float, float]:
-    """Stretch to 0 an interval too near it for six digits, so that `scale` measures its gap.
-
-    It must have three digits, or be all rounding: a poor point must not pass this way.
-    """
-    far, width = max(abs(lower), abs(upper)), upper - lower
-    negligible = far <= (1e-6 if width <= 1e-3 * far else 1e-14) * scale
-    if negligible and width > 1e-6 * far:
-        return min(lower, 0.0), max(upper, 0.0)
-    return lower, upper

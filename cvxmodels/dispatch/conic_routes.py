@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Iterable, Iterator
 from functools import partial
 
-from cvxmodels.conic import footprint, rays
+from cvxmodels.conic import chordal, footprint, rays, zoom
 from cvxmodels.conic.builders import Answer, Built, Pair
-from cvxmodels.conic.chordal import split_footprint
 from cvxmodels.conic.points import START
-from cvxmodels.conic.program import Program, Units, natural_units, units_at
-from cvxmodels.conic.residuals import residuals, typical_sizes
+from cvxmodels.conic.program import Program, Units
+from cvxmodels.conic.residuals import Residuals, residuals
 from cvxmodels.conic.solvers import SOLVERS, Solver
 from cvxmodels.conic.user_problem import UserProblem
-from cvxmodels.core.certificate import Candidate, Side
+from cvxmodels.core.certificate import Candidate, Side, relative_gap
 from cvxmodels.core.job import Job
 from cvxmodels.dispatch import solver_routes
 from cvxmodels.dispatch.route import Route
@@ -22,66 +22,136 @@ from cvxmodels.dispatch.route import Route
 _FINEST, _FOR_RAYS = 1e-14, 1e-10
 _QUICK_SECONDS = 1.0
 _SMALL = 5000  # nonzeros
+_MAGNIFICATIONS = 6
+_CLEARLY = 1e-2  # of tol: the gap of an interval around 0, whose scale a shift can enlarge
+_ROUNDING = 1e-12  # an interval this narrow, in units of its scale, cannot be improved
+_EXPONENTIALS = (1e10, 1e-10, 1e20, 1e-20, 1e30, 1e40)
 
 
 def routes(model: UserProblem) -> Iterator[Route]:
     """The routes that every model has, in their order, with this module's way to run them."""
-    whole, split = model.form.program.footprint(), split_footprint(model.form.program)
-    # Multipliers that are completed from cliques are less accurate, so only large blocks are split.
-    splits = footprint.barrier_seconds(whole) > max(
-        _QUICK_SECONDS, 2 * footprint.barrier_seconds(split)
-    )
-    found = []
+    program, zero = model.form.program, _Zero()
+    splits, found = chordal.pays_to_split(program), list[Route]()
     for route in solver_routes.routes(model, None, None):
-        solver = SOLVERS[route.name]
-        if route.name == "clarabel":
-            solver = solver._replace(options=partial(_clarabel_options, splits))
-        found.append(route._replace(run=partial(_candidates, solver, route.side)))
+        solver = chordal.splitting(SOLVERS[route.name], splits)
+        route = route._replace(run=partial(_candidates, solver, route.side, zero))
         if splits and (route.name, route.side) == ("clarabel", "primal"):
-            smaller = found.pop()._replace(memory=footprint.memory(split, first_order=False))
-            if footprint.barrier_seconds(split) < 5 * footprint.splitting_seconds(whole):
-                found.insert(0, smaller._replace(on_request=None))
-            else:
-                found.append(smaller)
-    yield from found
+            split = chordal.split_footprint(program)
+            route = route._replace(memory=footprint.memory(split, first_order=False))
+            if solver.seconds(split) < 5 * footprint.splitting_seconds(program.footprint()):
+                found.insert(0, route._replace(on_request=None))
+                continue
+        found.append(route)
+    for route in found:
+        # `forced` waits until a fallback is wanted.
+        if route.name == "scs" != found[0].name and program.forced.any():
+            route = route._replace(on_request="can diverge, since no point is strictly feasible")
+        yield route
 
 
-def _clarabel_options(splits: bool, accuracy: float) -> dict[str, object]:
-    return SOLVERS["clarabel"].options(accuracy) | {"chordal_decomposition_enable": splits}
+class _Zero:
+    """Holds back points that would pass only because their interval contains 0."""
+
+    ruled_out = False  # by the point of any route so far
+
+    def allows(self, found: Residuals, tol: float) -> bool:
+        if not found.lower <= 0 <= found.upper:
+            self.ruled_out |= relative_gap(found.lower, found.upper) < 0.5
+            return True
+        gap = relative_gap(found.lower, found.upper, found.scale)
+        return gap > tol or (not self.ruled_out and gap <= max(tol, 1e-7) * _CLEARLY)
 
 
-def _candidates(solver: Solver, side: Side, model: UserProblem, job: Job) -> Iterator[Candidate]:
-    """In natural units, then more accurately, then in the units of the point that was found."""
+def _candidates(
+    solver: Solver, side: Side, zero: _Zero, model: UserProblem, job: Job
+) -> Iterator[Candidate]:
+    """Points in natural units and then in others; rays where there is none, or none will do."""
     program = model.units.program
-    quick = solver.seconds(program.footprint()) < _QUICK_SECONDS
+    again = _Again(program, solver, side, job)
+
+    def offered(points: Iterable[Pair | None]) -> Iterator[Candidate]:
+        for point in points:
+            if point is not None and zero.allows(again.judged(point), job.tol):
+                yield Candidate(*model.points(*point))
+
     # Multipliers get only half of a solver's digits, so ask for more where they cost nothing.
     share = 1e-2 if solver.first_order else 1e-3 if program.A.nnz + program.P.nnz < _SMALL else 2e-2
-    usual, fine = max(share * job.tol, _FINEST), max(1e-6 * job.tol, _FINEST)
-
-    def point_in(units: Units) -> Pair | None:
-        answer = Built(units.program, side, solver.name).solve(solver, fine, job)
-        return None if answer.point is None else units.back(*answer.point)
-
     built = Built(program, side, solver.name)
-    first = built.solve(solver, usual, job)
-    if (point := first.point) is None:
+    first = built.solve(solver, max(share * job.tol, _FINEST), job)
+    if first.point is not None:
+        yield from offered(_improving(again, built, first.point, first.claim == "converged"))
+    if first.point is None or again.quick:
         yield from _rays(solver, first, model, job)
-        return
-    if quick:
-        point = _sharpened(program, point, point_in, job)
-    yield Candidate(*model.points(*point))
-    if (inner := _narrowed(program, point)) and (
-        inside := Built(inner, side, solver.name).solve(solver, fine, job).point
-    ):
-        yield Candidate(*model.points(*inside))
-    if first.claim == "converged" and (finer := built.solve(solver, fine, job).point):
-        yield Candidate(*model.points(*(point := finer)))
-    for _ in range(3 if quick else int(not solver.first_order)):
-        if (point := point_in(units_at(program, point[0], typical_sizes(program, *point)))) is None:
+    if again.quick and len(program.cones.exponential):
+        yield from offered(again.solved(zoom.of_exponentials(program, k)) for k in _EXPONENTIALS)
+
+
+class _Again:
+    """Further solves of a program by one route, as accurate as they can be."""
+
+    def __init__(self, program: Program, solver: Solver, side: Side, job: Job) -> None:
+        self.program, self.solver, self.side, self.job = program, solver, side, job
+        self.quick = solver.seconds(program.footprint()) < _QUICK_SECONDS
+        self.accuracy = max(min(1e-6 * job.tol, 1e-12), _FINEST)
+        self._latest: tuple[Pair, Residuals] | None = None
+
+    def judged(self, point: Pair) -> Residuals:
+        if self._latest is None or self._latest[0] is not point:
+            self._latest = point, residuals(self.program, *point)
+        return self._latest[1]
+
+    def point(self, program: Program) -> Pair | None:
+        built = Built(program, self.side, self.solver.name)
+        return built.solve(self.solver, self.accuracy, self.job).point
+
+    def solved(self, units: Units) -> Pair | None:
+        point = None if self.job.expired() else self.point(units.program)
+        return None if point is None else units.back(*point)
+
+
+def _improving(again: _Again, built: Built, point: Pair, converged: bool) -> Iterator[Pair]:
+    """From a first point on: each further one is computed only if those before it fell short."""
+    program = again.program
+    point = _magnified(again, point, around_zero=True)
+    yield point
+    if (inner := _narrowed(program, point)) and (inside := again.point(inner)):
+        yield inside
+    if converged and (finer := built.solve(again.solver, again.accuracy, again.job).point):
+        yield (point := _magnified(again, finer, around_zero=True))
+    if (nearer := _magnified(again, point, around_zero=False)) is not point:
+        yield nearer
+    for _ in range(3 if again.quick else int(not again.solver.first_order)):
+        if (moved := again.solved(zoom.of_point(program, *point))) is None:
             break
-        yield Candidate(*model.points(*point))
-    if quick:
-        yield from _rays(solver, Answer("failed", None, None), model, job)
+        yield (point := _magnified(again, moved, around_zero=True))
+
+
+def _magnified(again: _Again, point: Pair, around_zero: bool) -> Pair:
+    """Centre at the point and solve again, until the optimum has its digits or rounding is left.
+
+    With `around_zero`, only if the interval contains 0: there it could pass with no digits at all.
+    """
+    program, best = again.program, again.judged(point)
+    if around_zero and not best.lower <= 0 <= best.upper:
+        return point
+    for _ in range(_MAGNIFICATIONS):
+        width, far = best.upper - best.lower, max(-best.lower, best.upper)
+        enough = max(
+            again.job.tol * far / 2, (_ROUNDING if again.quick else 1e-7 * _CLEARLY) * best.scale
+        )
+        if not enough < width < math.inf:
+            break
+        if (step := again.solved(zoom.around(program, *point, width))) is None:
+            break
+        x, y = point[0] + step[0], step[1]
+        # One side can be the worse for it, where rounding in the other has been magnified too.
+        for moved in ((x, y), (x, point[1]), (point[0], y)):
+            if (found := again.judged(moved)).upper - found.lower < width / 2:
+                point, best = moved, found
+                break
+        else:
+            break
+    return point
 
 
 def _narrowed(program: Program, point: Pair) -> Program | None:
@@ -91,30 +161,6 @@ def _narrowed(program: Program, point: Pair) -> Program | None:
     if not (step.any() and found.upper - value > 10 * (value - found.lower)):
         return None
     return dataclasses.replace(program, b=program.b - program.cones.along(2 * step))
-
-
-def _sharpened(
-    program: Program, point: Pair, point_in: Callable[[Units], Pair | None], job: Job
-) -> Pair:
-    """Solve again around a point whose value is near 0, where it would pass with few digits.
-
-    Data far from the origin look like that, since their offset sets the natural units.
-    """
-    best = residuals(program, *point)
-    for _ in range(3):
-        width, far = best.upper - best.lower, max(-best.lower, best.upper)
-        if job.expired() or not 1e-6 * far < width <= 2 * far < 1e-4 * best.scale:
-            break
-        if (step := point_in(natural_units(program.centred(point[0])))) is None:
-            break
-        moved = point[0] + step[0], step[1]
-        found = residuals(program, *moved)
-        if not (found.upper < best.upper and found.upper - found.lower < 1e-6 * found.scale):
-            break
-        point, best, gain = moved, found, best.upper - found.upper
-        if gain < 1e-13 * best.scale:
-            break
-    return point
 
 
 def _rays(solver: Solver, answer: Answer, model: UserProblem, job: Job) -> Iterator[Candidate]:

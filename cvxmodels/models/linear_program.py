@@ -93,12 +93,13 @@ class LinearProgram(Model):
         above = margin + polyhedra.rounding(A, x, b) @ np.maximum(np.abs(nu), size_nu)
         below = margin + polyhedra.rounding(A.T, nu, c) @ np.maximum(np.abs(x), size_x)
         point = self._restore({"x": x}, {"nu": nu, "lam": np.maximum(A.T @ nu + c, 0.0)})
-        worth = 1 / self._factors.objective
+        worth, unit_value = 1 / self._factors.objective, size_x * size_nu
         return Certificate(
             -math.inf if priced is None else worth * (-b @ nu - below),
             math.inf if feasible is None else worth * (c @ x + above),
             *point,
-            scale=worth * size_x * size_nu,
+            # The unit grows with any shift, so only a gap that is near its rounding may use it all.
+            scale=worth * float(np.clip(1e7 * (above + below), 1e-4 * unit_value, unit_value)),
             conditions=tuple(self.conditions(*point)),
         )
 

@@ -97,6 +97,54 @@ def test_unbounded_without_a_ray(problem, solver):
     assert solution.status == "bracketed" and math.isinf(solution.bound)
 
 
+FAR = {  # the optimum is 5 at every offset
+    "squares": lambda at: least(cp.sum_squares(v - at), v >= at + 1),
+    "epigraph": lambda at: least(x, cp.sum_squares(v - at) <= x, v >= at + 1),
+    "fourth powers": lambda at: least(cp.sum((v - at) ** 4), v >= at + 1),
+    "l1": lambda at: least(cp.norm1(v - at), v >= at + 1, v >= 0),
+    "penalty": lambda at: least(at * cp.abs(x - 1) + v[0], v >= 5),
+    "standard form": lambda at: cm.LinearProgram([1, -1], [[1, 0], [0, 1]], [at + 5, at]),
+}
+
+
+@pytest.mark.parametrize("name", FAR)
+def test_data_far_from_the_origin_get_all_their_digits(name):
+    solution = cm.solve(FAR[name](1e6))
+    assert 5 - 5e-6 <= solution.lower <= 5 <= solution.upper <= 5 + 5e-6
+
+
+@pytest.mark.parametrize("name", FAR)
+@pytest.mark.parametrize("offset", [1e9, pytest.param(1e10, marks=pytest.mark.slow)])
+def test_an_offset_too_large_for_six_digits_does_not_make_the_optimum_0(name, offset):
+    solution = attempt(FAR[name](offset), solver="clarabel")
+    assert solution.status == "bracketed" and solution.lower <= 5 <= solution.upper
+
+
+def test_a_shift_does_not_excuse_a_wrong_point():
+    problem = least(cp.sum_squares(v - 1e6), cp.sum(v) == 5e6)
+    assert cm.certify(problem, {v: 1e6 + np.arange(-2, 3)}).status == "bracketed"
+    assert cm.certify(problem, {v: np.full(5, 1e6)}).status == "optimal"
+
+
+@pytest.mark.parametrize("exponent", [30, 60, -30])
+def test_an_exponential_far_from_1(exponent):
+    solution = cm.solve(least(cp.exp(x), x >= exponent), solver="clarabel")
+    assert solution.value == pytest.approx(math.exp(exponent), rel=1e-6, abs=0)
+
+
+def test_a_solvers_answer_with_a_nuclear_norm_is_certified():
+    Z, M = cp.Variable((12, 5)), np.outer(TALL[:, 0], TALL[0]) + np.outer(TALL[:, 1], TALL[1])
+    problem = least(cp.normNuc(Z) + 0.3 * cp.sum(cp.abs(M + 3 * (TALL > 0.5) - Z)))
+    problem.solve("CLARABEL")
+    assert cm.certify(problem).status == "optimal"
+
+
+def test_a_problem_without_an_interior_is_solved_quietly(capfd):
+    corner = least(X[2, 2], X[0, 0] == 0, X[2, 2] + 2 * X[0, 1] == 1, X >> 0)
+    assert "scs" not in {each.solver for each in attempt(corner).attempts}
+    assert capfd.readouterr() == ("", "")
+
+
 def test_a_problem_whose_points_are_all_huge_is_not_infeasible():
     problem = least(0, cp.exp(x) <= v[0], x >= 40)
     assert attempt(problem, solver="clarabel").status != "infeasible"
