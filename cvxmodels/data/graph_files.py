@@ -17,7 +17,7 @@ from cvxmodels.data.arrays import Array
 from cvxmodels.data.graph import Graph, from_networkx, require_room
 from cvxmodels.errors import InvalidInput
 
-_FORMATS = ("gset", "edges", "mtx")
+_FORMATS = ("gset", "edges", "arcs", "mtx")
 _END_NAMES = (
     *("source target", "src dst", "src dest", "from to", "start end", "tail head", "u v", "i j"),
     *("node1 node2", "nodea nodeb", "vertex1 vertex2", "id1 id2", "fromnodeid tonodeid"),
@@ -31,6 +31,15 @@ _ATTRIBUTES = re.compile(r"\s\{(?:[^{}]*?'weight': (?:np\.\w+\()?([^,{}()]*))?[^
 class _Line(NamedTuple):
     number: int
     cells: list[str]
+
+
+class _Listing(NamedTuple):
+    """Edges as a file lists them: `ends` has a row for each, with two places in `labels`."""
+
+    lines: list[_Line]
+    ends: Array
+    weights: Array
+    labels: Any
 
 
 def as_graph(value: Any) -> Graph:
@@ -54,6 +63,7 @@ def read_graph(path: str | os.PathLike[str], format: str | None = None) -> Graph
 
     "gset"    a line `n m`, then m lines `i j w` with nodes counted from 1; Biq Mac's format too
     "edges"   a line `a b` or `a b w` for each edge, with any labels
+    "arcs"    either of those, where two lines `a b` and `b a` stand for one edge
     "mtx"     a symmetric matrix in Matrix Market format
 
     Blanks, tabs, commas or semicolons separate the cells. Comment lines begin with # or %.
@@ -71,17 +81,44 @@ def read_graph(path: str | os.PathLike[str], format: str | None = None) -> Graph
             raise InvalidInput("it is not UTF-8 text. Unpack it, or save it as UTF-8.")
         if format == "mtx" or (not format and text.lstrip()[:14].lower() == "%%matrixmarket"):
             return _matrix_market(text)
-        lines = _lines(text)
-        if format != "gset" and (table := _by_column_names(lines)):
-            return _edge_list(table)
-        lines = _without_title(lines)
-        if format == "gset" or (not format and _has_counts(lines)):
-            return _gset(lines)
-        return _edge_list(lines)
+        return _undirected(_listing(_lines(text), format), arcs=format == "arcs")
     except csv.Error as error:
         raise InvalidInput(f"{path}: its cells cannot be told apart ({error}).") from None
     except InvalidInput as error:
         raise type(error)(f"{path}: {error}") from None
+
+
+def _listing(lines: list[_Line], format: str | None) -> _Listing:
+    if format != "gset" and (table := _by_column_names(lines)):
+        return _edge_list(table)
+    lines = _without_title(lines)
+    if format == "gset" or (format != "edges" and _has_counts(lines)):
+        return _gset(lines)
+    return _edge_list(lines)
+
+
+def _undirected(listing: _Listing, arcs: bool) -> Graph:
+    """Lines `a b` and `b a` are parallel edges, or with `arcs` the two directions of one."""
+    lines, (i, j), w, n = listing.lines, listing.ends.T, listing.weights, len(listing.labels)
+    mirrored = np.isin(i * n + j, j * n + i) & (i != j)
+    if arcs:
+        W = sp.csr_array((w * mirrored, (i, j)), (n, n))
+        if (unequal := sp.coo_array(W != W.T)).nnz:
+            first = np.isin(i * n + j, unequal.row.astype(np.int64) * n + unequal.col).argmax()
+            number, (a, b, *_) = lines[first]
+            raise InvalidInput(
+                f"the graph is directed: {a} to {b} (line {number}) and {b} to {a} weigh "
+                "differently. List each edge once, with the weight that a cut should count."
+            )
+        w = np.where(mirrored & (i > j), 0.0, w)
+    elif mirrored.sum() > 2 * (~mirrored & (i != j)).sum():
+        number, (a, b, *_) = lines[mirrored.argmax()]
+        raise InvalidInput(
+            f"most edges are listed in both directions, such as {a} {b} (line {number}). To count "
+            'such a pair as one edge, use the format "arcs": cm.graphs.read_graph(path, "arcs"). '
+            "To add the two up, write both in the same direction."
+        )
+    return Graph.from_edges(n, i, j, w, listing.labels)
 
 
 def _matrix_market(text: str) -> Graph:
@@ -140,7 +177,10 @@ def _without_title(lines: list[_Line]) -> list[_Line]:
 def _cells(line: str, delimiter: str) -> list[str]:
     if delimiter == "\t" and delimiter not in line:
         return line.split()
-    row = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True))
+    if delimiter == " " or '"' in line:
+        row = next(csv.reader([line.strip(" ")], delimiter=delimiter, skipinitialspace=True))
+    else:
+        row = line.split(delimiter)
     cells = [cell.strip() for cell in row]
     while len(cells) > 1 and not cells[-1]:
         cells.pop()
@@ -193,16 +233,21 @@ def _has_counts(lines: list[_Line]) -> bool:
         return m == 0
     if any(len(line.cells) != 2 for line in rest):
         return True
-    ends = (cell for line in rest for cell in line.cells)
-    if m == len(rest) and all(_WHOLE.fullmatch(end) and 1 <= int(end) <= n for end in ends):
+    ends = {cell for line in rest for cell in line.cells}
+    if not all(map(_WHOLE.fullmatch, ends)):
+        return False
+    # One sign of a header is enough, since a count may be wrong. Among few edges, m fits by chance.
+    last = max(map(int, ends))
+    if n >= last or (m == len(rest) and (m > last or m > 9)):
         raise InvalidInput(
-            f"line {lines[0].number} may be an edge, or the counts of nodes and edges. "
+            f"line {lines[0].number} may be an edge, or a header that promises {n:,} nodes and "
+            f"{m:,} edges; {len(rest):,} edges follow it. "
             'Give every edge a weight, or call read_graph with format="gset" or format="edges".'
         )
     return False
 
 
-def _gset(lines: list[_Line]) -> Graph:
+def _gset(lines: list[_Line]) -> _Listing:
     (number, counts), edges = lines[0], lines[1:]
     if len(counts) != 2 or not all(map(_WHOLE.fullmatch, counts)):
         raise InvalidInput(f"line {number} must be `n m`, the counts of nodes and edges.")
@@ -222,10 +267,10 @@ def _gset(lines: list[_Line]) -> Graph:
             f"line {line.number} names node {line.cells[outside[0] % 2]!r}, "
             f"but the header numbers the nodes from 1 to {n}."
         )
-    return Graph.from_edges(n, index[::2], index[1::2], w, np.arange(1, n + 1))
+    return _Listing(edges, index.reshape(-1, 2), w, np.arange(1, n + 1))
 
 
-def _edge_list(edges: list[_Line]) -> Graph:
+def _edge_list(edges: list[_Line]) -> _Listing:
     w = _weights(edges)
     ends = [end for line in edges for end in line.cells[:2]]
     if all(re.fullmatch(r"\d{1,15}[.,]0+|\d\.\d+e\+0\d", end) for end in ends[:2]):
@@ -240,7 +285,7 @@ def _edge_list(edges: list[_Line]) -> Graph:
         labels = np.array(list(map(int, names)))
     place = {name: k for k, name in enumerate(names)}
     index = np.array([place[end] for end in ends])
-    return Graph.from_edges(len(names), index[::2], index[1::2], w, labels)
+    return _Listing(edges, index.reshape(-1, 2), w, labels)
 
 
 def _weights(edges: list[_Line]) -> Array:

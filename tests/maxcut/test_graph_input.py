@@ -105,6 +105,33 @@ def test_an_ambiguous_first_line_needs_the_format(read):
     assert (read(text, format="gset").m, read(text, format="edges").m) == (2, 3)
 
 
+@pytest.mark.parametrize("header", ["12 11", "12 10", "12 40", "30 5", "11 11"])
+def test_a_header_above_unweighted_edges_is_never_read_as_an_edge(header, read):
+    text = "\n".join([header, *(f"{k} {k + 1}" for k in range(1, 12))])
+    with pytest.raises(cm.InvalidInput, match=r"promises .* 11 edges follow"):
+        read(text)
+    assert read(text, format="edges").n >= 12
+
+
+def test_plain_edge_lists_need_no_format(read):
+    assert read("1 2\n2 3\n3 1\n").m == 3
+    assert read("0 1\n0 2\n1 2\n2 3\n").m == 4
+
+
+@pytest.mark.parametrize("header", ["", "4 6\n", "source target weight\n"])
+def test_edges_in_both_directions_are_never_doubled(header, read):
+    text = header + "".join(f"{i + 1} {j + 1} {W[i, j]}\n" for i, j in np.argwhere(W))
+    with pytest.raises(cm.InvalidInput, match=r"both directions, such as 1 2 .*arcs"):
+        read(text)
+    assert np.array_equal(read(text, format="arcs").weights.toarray(), W)
+
+
+def test_arcs_keep_a_lone_direction_and_refuse_unequal_ones(read):
+    assert read("a b\nb a\nc b\nc c\n", format="arcs").edges[2].tolist() == [1, 1]
+    with pytest.raises(cm.InvalidInput, match=r"directed: a to b \(line 2\)"):
+        read("b c 1\na b 1\nb a 2\n", format="arcs")
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
