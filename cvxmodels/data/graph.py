@@ -16,6 +16,8 @@ from cvxmodels.data.arrays import Array, Matrix, frozen, matrix
 from cvxmodels.errors import InvalidInput
 from cvxmodels.machine import require_memory
 
+SMALLEST, LARGEST = 1e-100, 1e100  # for the largest weight, so that squares stay in range
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Graph:
@@ -135,7 +137,8 @@ def from_networkx(graph: Any) -> Graph:
     index = {node: k for k, node in enumerate(graph)}
     edges = list(graph.edges(data="weight", default=1.0))
     for a, b, w in edges:
-        if not (isinstance(w, numbers.Real | np.bool_) and abs(w) <= sys.float_info.max):
+        real = isinstance(w, numbers.Real | np.bool_)
+        if not (real and abs(w) <= sys.float_info.max):
             raise InvalidInput(
                 f"graph's edge ({a!r}, {b!r}) has weight {w!r}. Give it a finite real number."
             )
@@ -158,7 +161,7 @@ def _symmetric(value: Any) -> Matrix:
     W.data = np.where(entry_rows(W) == W.indices, 0.0, W.data)
     W.eliminate_zeros()
     largest = np.abs(W.data).max(initial=0.0)
-    if largest and not 1e-100 <= largest <= 1e100:
+    if largest and not SMALLEST <= largest <= LARGEST:
         raise InvalidInput(
             f"graph's weights reach {largest:.3g}, outside 1e-100 to 1e100. Rescale them."
         )

@@ -67,8 +67,7 @@ def _next(steps: Iterator[tuple[Array, Array, float]]) -> tuple[Array, Array, fl
 def _low_rank(model: GoemansWilliamson, job: Job) -> Iterator[Candidate]:
     """Sweep until the estimated deficit is small, then offer u raised by what `tol` allows."""
     graph, unit = model.graph, model.unit
-    # Forecasts of reading one iterate, and of proving a bound with it.
-    reading = 5e-7 * (graph.n + graph.m)
+    reading = model.reading_seconds
     if not graph.scale or job.remaining() <= 3 * reading:
         yield Candidate({}, {"u": model.dominant.u})
         job.wind_up()
@@ -79,6 +78,9 @@ def _low_rank(model: GoemansWilliamson, job: Job) -> Iterator[Candidate]:
     proof = model.proof_seconds
     reserve = reading + (1.3 * proof if job.remaining() > reading + proof else 0.0)
     most_sweeps = 20_000 if graph.n <= 600 else 100_000
+    # Degenerate graphs converge slowly. They go to `interior` once it would have been as quick.
+    followed = job.solver is None and graph.n <= _INTERIOR_NODES
+    most_work = 100 * max(graph.n, 150) ** 3 if followed else np.inf
     gaps: list[float] = []  # of the candidates that failed
 
     def paused() -> bool:
@@ -92,7 +94,7 @@ def _low_rank(model: GoemansWilliamson, job: Job) -> Iterator[Candidate]:
         allowed = share * job.tol * (value if value > 0 else graph.scale / unit) / graph.n
         job.report(value * unit, (value + graph.n * deficit) * unit)
         provable = job.remaining() > 0.7 * proof or proof < 0.02
-        if (late := paused()) or engine.sweeps > most_sweeps:
+        if (late := paused()) or engine.sweeps > most_sweeps or engine.work > most_work:
             if provable:
                 u = u + 2 * max(deficit, engine.outside_deficit(u), allowed / 2)
             yield Candidate({"V": V}, {"u": u * unit if provable else model.dominant.u})
@@ -111,7 +113,7 @@ def _start(job: Job, n: int) -> Array | None:
 
 
 def _cutting_planes(model: TriangleRelaxation, job: Job) -> Iterator[Candidate]:
-    graph, unit, n = model.graph, model.unit, model.graph.n
+    graph, unit, n = model.graph, model.softened.unit, model.graph.n
     reserve = 1.2e-9 * n**3  # for the last search for violations, and the certificate's
 
     def late() -> bool:
@@ -121,13 +123,13 @@ def _cutting_planes(model: TriangleRelaxation, job: Job) -> Iterator[Candidate]:
         yield Candidate({}, {"u": model.dominant.u})
         job.wind_up()
         return
-    C = model.cost.toarray()
+    C = model.softened.laplacian().toarray() / (4 * unit)
     with single_blas_thread():
         engine = CuttingPlanes(C, inequalities.NONE, np.zeros(0))
     lower, upper = 0.0, model.dominant.upper
     primal: Point = {}
     dual: Point = {"u": model.dominant.u}
-    noise, gaps = 1e-14 * n * model.eased.magnitude, []
+    noise, gaps = 1e-14 * n * model.softened.magnitude, []
     while True:
         with single_blas_thread():
             engine.round(40, late)

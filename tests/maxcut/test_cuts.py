@@ -195,3 +195,11 @@ def test_default_cuts_are_near_the_best_known(name, published):
     path, row = published(name)
     found, known = cm.solve(cm.MaxCut(path)), float(row["best_cut"])
     assert 0.996 * known <= found.lower <= known <= found.upper and found.proved
+
+
+def test_gaussian_affinities_reach_down_to_subnormal_numbers(best_cut):
+    points = np.r_[0, 27, np.random.default_rng(0).normal(size=10)]
+    W = np.exp(-np.square(points[:, None] - points))
+    assert 0 < W[0, 1] < 1e-308
+    found = cm.solve(cm.MaxCut(W))
+    assert found.status == "optimal" and found.lower <= best_cut(W) <= found.upper

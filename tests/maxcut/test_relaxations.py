@@ -7,8 +7,10 @@ import pytest
 
 import cvxmodels as cm
 from cvxmodels.data import triangles
+from cvxmodels.engines.maxcut.low_rank import LowRank
 from cvxmodels.graphs import GUARANTEE, Graph
 from cvxmodels.models.maxcut import dual_bound
+from cvxmodels.models.maxcut.lasserre import LasserreCut
 
 PENTAGON = 2.5 * (1 + np.cos(np.pi / 5))
 
@@ -26,10 +28,9 @@ def test_every_relaxation_is_certified_and_bounds_the_cut(seed, awkward_graph, b
     W = awkward_graph(seed, 4 + seed % 8)
     plain = cm.solve(cm.MaxCut(W).relaxation(), solver="interior")
     assert Fraction(plain.upper) >= best_cut(W)
-    if seed % 7 != 1:
-        tighter = cm.solve(cm.MaxCut(W).relaxation(triangles=True), solver="cutting-planes")
-        assert Fraction(tighter.upper) >= best_cut(W) and tighter.lower <= plain.upper
-        assert triangles.violation(tighter.X) < 1e-12
+    tighter = cm.solve(cm.MaxCut(W).relaxation(triangles=True), solver="cutting-planes")
+    assert Fraction(tighter.upper) >= best_cut(W) and tighter.lower <= plain.upper
+    assert triangles.violation(tighter.X) < 1e-12
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -44,6 +45,33 @@ def test_a_stiff_negative_edge_acts_as_a_contraction():
     W[0, 5] = W[5, 0] = -1e15
     found = cm.solve(cm.MaxCut(W).relaxation(), solver="interior")
     assert found.value == pytest.approx(PENTAGON, rel=1e-6)
+
+
+@pytest.mark.parametrize("weight", [-30, -1e3, -1e6, -1e12])
+def test_under_triangles_a_heavy_negative_edge_is_a_contraction(weight):
+    W = nx.to_numpy_array(nx.gnp_random_graph(14, 0.8, seed=1))
+    W[0, 1] = W[1, 0] = weight
+    merge = np.eye(14)[:, 1:]
+    merge[0, 0] = 1
+    found, contracted = (
+        cm.solve(cm.MaxCut(A).relaxation(triangles=True), solver="cutting-planes")
+        for A in (W, merge.T @ W @ merge)
+    )
+    assert found.lower <= contracted.upper and contracted.lower <= found.upper
+
+
+def test_positive_weights_that_vanish_beside_a_negative_one():
+    W = np.array([[0, -1, 1e-170], [-1, 0, 0], [1e-170, 0, 0]])
+    assert cm.solve(cm.MaxCut(W)).lower == 1e-170
+
+
+def test_dense_positive_weights_take_few_sweeps():
+    W = np.triu(np.random.default_rng(0).random((500, 500)), 1)
+    engine = LowRank(cm.MaxCut(W + W.T).relaxation().cost, tol=1e-6, seed=0)
+    while engine.sweeps < 120:
+        engine.advance(lambda: False)
+    _, u, deficit = engine.estimate()
+    assert deficit < 1e-6 * u.mean()
 
 
 def test_many_small_components():
@@ -143,7 +171,19 @@ def test_higher_orders():
     second = cm.solve(problem.relaxation(order=2))
     assert 12 <= second.upper <= cm.solve(problem.relaxation(triangles=True)).upper + 1e-4
     assert second.round().value == 12
+    assert second.dual["u"].sum() == pytest.approx(second.upper, rel=1e-6)
+    assert second.dual["u"][:5] == pytest.approx(second.dual["u"][0], rel=1e-3)
+    assert cm.certify(second.problem, second.primal, second.dual).status == "optimal"
+    lowered = {**second.dual, "u": 0.999 * second.dual["u"]}
+    assert not cm.certify(second.problem, second.primal, lowered).kkt.passed
+    assert not cm.certify(second.problem, {**second.primal, "V": np.eye(6)}, second.dual).kkt.passed
     assert cm.solve(cm.MaxCut(nx.complete_graph(5)).relaxation(order=3)).upper == pytest.approx(6)
+
+
+def test_u_of_a_moment_relaxation_is_that_of_goemans_williamson_at_order_1():
+    problem = cm.MaxCut(nx.wheel_graph(6))
+    first = cm.solve(LasserreCut.of(problem.graph, 1), tol=1e-8)
+    assert first.dual["u"] == pytest.approx(cm.solve(problem.relaxation()).dual["u"], rel=1e-3)
 
 
 def test_relaxations_too_large_are_refused(torus):

@@ -23,6 +23,11 @@ from cvxmodels.machine import single_blas_thread
 
 _DAMPING = 12.0  # the momentum of sweep k is about 1 - _DAMPING/k
 _SINGLE_PRECISION_SWEEPS = 6000
+_ROUND = 30  # sweeps between two estimates, at least
+_CHEAP_ENTRIES = 100_000  # up to here the first rounds are shorter, to show the early progress
+# Where weights share a sign and degrees are high, any fixed order of the rows is slow (Sun and Ye,
+# Worst-case complexity of cyclic coordinate descent). Momentum needs an order to last a while.
+_SHUFFLED_DEGREE, _SWEEPS_PER_ORDER = 64, 10
 
 
 class Estimate(NamedTuple):
@@ -41,8 +46,10 @@ class LowRank:
 
     def __init__(self, C: Matrix, tol: float, seed: int, start: Array | None = None) -> None:
         self.C, self.rng, self.sweeps, self._since = C, np.random.default_rng(seed), 0, 0
+        self.work = 0  # about the count of multiplications so far
         self.doubt = 0  # how often a u that seemed feasible was not
-        self._crowded, self._probed_at, self._grown_after = False, 30, 0
+        self._crowded, self._probed_at, self._grown_after = False, _ROUND, 0
+        self._shuffled_at = 0
         self._pulls = C.copy()
         self._pulls.setdiag(0)
         self._pulls.eliminate_zeros()
@@ -87,17 +94,25 @@ class LowRank:
         ):
             # Under high momentum, a small component can spin for ever.
             self._restart()
-        end = self._since + max(30, self._since // 4)
-        chunk = self._graph.sweeps_per_call(3e8 / self.V.shape[1])
+        (n, rank), entries = self.V.shape, self._pulls.nnz
+        least = _ROUND if entries > _CHEAP_ENTRIES else min(_ROUND, 2 + 2 * self.sweeps)
+        end = self._since + max(least, self._since // 4)
+        chunk = self._graph.sweeps_per_call(3e8 / rank)
+        if shuffled := entries > _SHUFFLED_DEGREE * n:
+            chunk = min(chunk, _SWEEPS_PER_ORDER)
         while self._since < end and not stop():
-            k = np.arange(self._since, min(end, self._since + chunk))
-            self._run(self.V, 1 - _DAMPING / (k + 3 * _DAMPING))
-            self._since += len(k)
-            self.sweeps += len(k)
+            if shuffled and self.sweeps >= self._shuffled_at + _SWEEPS_PER_ORDER:
+                self._shuffled_at = self.sweeps
+                self.rng.shuffle(self._graph.order)
+            self._run(np.arange(self._since, min(end, self._since + chunk)))
 
-    def _run(self, V: Array, momentum: Array) -> None:
+    def _run(self, sweeps: Array) -> None:
+        V, momentum = self.V, 1 - _DAMPING / (sweeps + 3 * _DAMPING)
         backs = (momentum / (1 + momentum)).astype(V.dtype)
         _sweep(*self._graph, V, aligned(V[:1], V.dtype), backs)
+        self._since += len(sweeps)
+        self.sweeps += len(sweeps)
+        self.work += len(sweeps) * (self._pulls.nnz * V.shape[1] + 10 * V.size)
 
     @single_blas_thread()
     def estimate(self) -> Estimate:

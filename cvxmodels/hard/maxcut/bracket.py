@@ -48,7 +48,8 @@ class Bracket:
         given = job.start.certificate.primal.get("partition", ()) if job.start else ()
         if np.shape(given) == (graph.n,):
             self._offer(np.where(np.asarray(given) < 0, -1, 1))
-        if job.remaining() > 1e-6 * graph.m:
+        # A forest says little of a dense graph, and sorting its edges takes longer than annealing.
+        if graph.m <= max(100_000, 20 * graph.n) and job.remaining() > 1e-6 * graph.m:
             with self._stage("spanning-forest"):
                 self._offer(forest_cut(graph))
         if graph.n > UNCOMPILED_NODES and not self._done() and self._open(ENUMERATED_NODES).size:
@@ -97,8 +98,8 @@ class Bracket:
         self.attempts.append(Attempt(name, None, outcome, gap, self.job.elapsed() - began))
 
     def _proof_fits(self) -> bool:
-        left = self.job.remaining()
-        return left > 1.5e-6 * self.graph.m and left > self.problem.basic.proof_seconds
+        left, model = self.job.remaining(), self.problem.basic
+        return left > 5 * model.reading_seconds and left > model.proof_seconds
 
     def _relax(self) -> Array:
         """Any valid bound will do, so no conic solver is tried unless it is asked for."""

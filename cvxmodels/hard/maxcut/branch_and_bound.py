@@ -92,10 +92,7 @@ class Search:
         if problem.size > ENUMERATED_NODES:
             sizes = np.abs(np.triu(problem.weights))
             node.pair = _argmax(sizes)
-            # An outsized weight would drown the rest in rounding, so it is settled first.
-            typical = np.median(sizes[sizes > 0]) if sizes.any() else 0.0
-            outsized = sizes.max() > _OUTSIZED * problem.size * typical
-            if not (outsized or self.stop() or problem.positive_bound <= self.target):
+            if not (_outsized(sizes) or self.stop() or problem.positive_bound <= self.target):
                 node.multipliers, X = self._relax(problem, triangles, gamma)
                 node.pair = _least_decided(X)
         began = time.perf_counter()
@@ -145,6 +142,12 @@ def _best_u(C: Array, target: float, accuracy: float) -> Array:
         ):
             break
     return u
+
+
+def _outsized(sizes: Array) -> bool:
+    """Whether a few weights would drown the rest in rounding, and so must be settled first."""
+    n, ranked = len(sizes), -np.sort(-sizes[sizes > 0])
+    return bool(len(ranked) and ranked[0] > _OUTSIZED * n * ranked[min(n, len(ranked) // 2)])
 
 
 def _argmax(upper: Array) -> tuple[int, int]:

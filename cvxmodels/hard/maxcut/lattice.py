@@ -28,6 +28,8 @@ class Lattice(NamedTuple):
             return cls(float(np.gcd.reduce(whole.astype(np.int64))) / 1024)
         step = sizes.min()
         for _ in range(6):
+            if step < EPS * sizes.max():  # finer than the rounding of a cut
+                break
             multiples = sizes / step
             off = np.abs(multiples - np.rint(multiples))
             if (off <= 1e-13 * multiples).all():

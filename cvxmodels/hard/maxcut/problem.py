@@ -14,8 +14,7 @@ from cvxmodels.core.job import Job
 from cvxmodels.core.model import Model
 from cvxmodels.core.solution import Solution
 from cvxmodels.data.arrays import Array, integer
-from cvxmodels.data.graph import Graph, directed_sum
-from cvxmodels.data.graph_files import as_graph
+from cvxmodels.data.graph import directed_sum
 from cvxmodels.errors import InvalidInput
 from cvxmodels.hard.maxcut import tree
 from cvxmodels.hard.maxcut.bracket import Bracket
@@ -24,6 +23,7 @@ from cvxmodels.hard.maxcut.subproblem import SEARCHED_NODES
 from cvxmodels.hard.problem import HardProblem, Rung
 from cvxmodels.models.maxcut.dual_bound import DualBound
 from cvxmodels.models.maxcut.goemans_williamson import ESTIMATE, GoemansWilliamson
+from cvxmodels.models.maxcut.on_graph import OnGraph
 from cvxmodels.models.maxcut.triangle_relaxation import TriangleRelaxation
 
 
@@ -51,7 +51,7 @@ class Cut(Solution):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MaxCut(HardProblem):
+class MaxCut(OnGraph, HardProblem):
     """Part a graph's nodes in two, so that the edges between the parts weigh as much as possible.
 
     maximize  Σ wᵢⱼ (1 - xᵢxⱼ)/2  over edges   subject to  x ∈ {-1, 1}ⁿ
@@ -59,20 +59,7 @@ class MaxCut(HardProblem):
     `graph` is a symmetric matrix of weights, dense or sparse, a NetworkX graph, or a file's path.
     """
 
-    graph: Graph
-
     solution_type = Cut
-
-    def __post_init__(self) -> None:
-        self._set(graph=as_graph(self.graph))
-
-    @property
-    def maximizes(self) -> bool:
-        return True
-
-    @property
-    def nodes(self) -> list[Any]:
-        return self.graph.nodes
 
     def relaxation(self, order: int = 1, triangles: bool = False) -> Model:
         """The Goemans-Williamson relaxation, with triangle inequalities or at a higher order.

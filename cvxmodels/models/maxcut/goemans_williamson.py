@@ -15,7 +15,6 @@ from cvxmodels.core.model import Footprint, Formula, Model, Scaled
 from cvxmodels.data.arrays import Array, Matrix
 from cvxmodels.data.cholesky import Elimination
 from cvxmodels.data.graph import Graph
-from cvxmodels.data.graph_files import as_graph
 from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.lazy import cp
 from cvxmodels.machine import require_memory
@@ -28,6 +27,7 @@ from cvxmodels.models.maxcut.dual_bound import (
     estimate_steps,
     sparse_bound,
 )
+from cvxmodels.models.maxcut.on_graph import OnGraph
 from cvxmodels.models.maxcut.rounding import RelaxedCut
 from cvxmodels.models.maxcut.vectors import factor, given_vectors, objective, unit_rows
 
@@ -35,7 +35,7 @@ ESTIMATE = "upper rests on a Lanczos estimate of an eigenvalue, as no factorizat
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class GoemansWilliamson(Model):
+class GoemansWilliamson(OnGraph, Model):
     """MAX-CUT with a unit vector in place of each node's sign. L is the Laplacian.
 
     primal   maximize  ¼⟨L, X⟩   subject to  diag X = 1,  X ⪰ 0
@@ -45,16 +45,7 @@ class GoemansWilliamson(Model):
     once it is raised by the least eigenvalue of Diag(u) - L/4.
     """
 
-    graph: Graph
-
     solution_type = RelaxedCut
-
-    def __post_init__(self) -> None:
-        self._set(graph=as_graph(self.graph))
-
-    @property
-    def maximizes(self) -> bool:
-        return True
 
     @property
     def title(self) -> str:
@@ -117,8 +108,13 @@ class GoemansWilliamson(Model):
         return Elimination.plan(self.graph.weights)
 
     @property
+    def reading_seconds(self) -> float:
+        """A forecast of the time to evaluate a low-rank V, for those who have a limit to keep."""
+        return 1.4e-6 * self.graph.n + 1e-7 * self.graph.m
+
+    @property
     def proof_seconds(self) -> float:
-        """A forecast of the time that a certificate takes, for those who have a limit to keep."""
+        """The same for the time that a certificate takes."""
         graph = self.graph
         seconds = 5e-7 * graph.n + 1e-7 * graph.m
         if graph.n <= DENSE_NODES:
@@ -203,6 +199,10 @@ class GoemansWilliamson(Model):
         unit = self.unit
         model = self.replace(graph=Graph(self.eased.weights / unit))
         return Scaled(model, lambda primal, dual: (primal, times(dual, u=unit, gamma=unit)))
+
+    def sides(self) -> tuple[Side, ...]:
+        """The dual has n variables where the primal has n²/2."""
+        return ("dual", "primal")
 
     def footprint(self, side: Side) -> Footprint:
         n = max(self.graph.n, 1)

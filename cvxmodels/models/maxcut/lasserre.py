@@ -9,7 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from cvxmodels.core.certificate import Certificate, Point
+from cvxmodels.core.kkt import Condition, condition
+from cvxmodels.data.arrays import Array
 from cvxmodels.data.graph import Graph
+from cvxmodels.data.polynomials.monomials import exponents
 from cvxmodels.data.polynomials.polynomial import Polynomial
 from cvxmodels.data.polynomials.program import Program
 from cvxmodels.machine import require_memory
@@ -41,17 +44,51 @@ class LasserreCut(LasserreRelaxation):
         return cls(_program(graph, n), order, "dense", graph=graph)
 
     def certificate(self, primal: Point, dual: Point) -> Certificate:
-        proof = super().certificate({k: v for k, v in primal.items() if k != "V"}, dual)
+        """V and u are derived from the moments and the Gram matrices, and never read."""
+        proof = super().certificate(
+            {name: value for name, value in primal.items() if name != "V"},
+            {name: value for name, value in dual.items() if name != "u"},
+        )
+        primal, dual = {**proof.primal, "V": self._vectors(proof.primal)}, proof.dual
+        if "gram" in dual:
+            dual = {**dual, "u": self._shares(dual["gram"])}
+        return dataclasses.replace(proof, primal=primal, dual=dual)
+
+    def conditions(self, primal: Point, dual: Point) -> tuple[Condition, ...]:
+        """A V or u that is given must be the one that follows from the rest of the point."""
+        rows = super().conditions(primal, dual)
+        if "V" in primal:
+            given, V = np.asarray(primal["V"]), self._vectors(primal)
+            rows += (condition("primal_feasibility", "V", given @ given.T - V @ V.T, 1.0),)
+        if "u" in dual and "gram" in dual:
+            u = self._shares(dual["gram"])
+            size = np.abs(u).max(initial=0.0) + self.graph.scale
+            rows += (condition("dual_feasibility", "u", dual["u"] - u, size),)
+        return rows
+
+    def _vectors(self, primal: Point) -> Array:
         X = np.eye(self.graph.n)
-        if "moments" in proof.primal:
+        if "moments" in primal:
             pairs = (self.exponents.sum(axis=1) == 2) & (self.exponents.max(axis=1) == 1)
             i, j = np.nonzero(self.exponents[pairs])[1].reshape(-1, 2).T
-            X[i, j] = X[j, i] = proof.primal["moments"][pairs]
-        return dataclasses.replace(proof, primal={**proof.primal, "V": unit_rows(factor(X))})
+            X[i, j] = X[j, i] = np.asarray(primal["moments"])[pairs]
+        return unit_rows(factor(X))
+
+    def _shares(self, gram: tuple[Array, ...]) -> Array:
+        """Each node's share of the bound, which is half of all the weight plus the trace of `gram`.
+
+        A diagonal entry multiplies a square that xᵢ² = 1 makes 1, so the nodes in it share it. At
+        order 1, where the Gram matrix is Diag(u) - L/4, this gives back u.
+        """
+        n = self.graph.n
+        members = exponents(self.layout.basis, self.program.n) > 0
+        members[~members.any(axis=1)] = True
+        diagonal = np.concatenate([np.diagonal(Q) for Q in gram])
+        return self.graph.degrees / 4 + (diagonal / members.sum(axis=1) @ members)[:n]
 
     def shapes(self) -> tuple[dict[str, object], dict[str, object]]:
         primal, dual = super().shapes()
-        return primal | {"V": (self.graph.n, None)}, dual
+        return primal | {"V": (self.graph.n, None)}, dual | {"u": (self.graph.n,)}
 
 
 def _program(graph: Graph, n: int) -> Program:

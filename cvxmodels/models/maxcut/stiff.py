@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.graph import Graph
+from cvxmodels.data.graph import SMALLEST, Graph
 from cvxmodels.data.rounding import EPS
 
 
@@ -23,8 +23,31 @@ def eased(graph: Graph) -> Graph:
     limit = pull / math.sqrt(4 * (graph.n + 4) * EPS)
     if not pull or w.min() >= -limit:
         return graph
+    return _limited(graph, limit)
+
+
+def eased_for_triangles(graph: Graph) -> Graph:
+    """The same with a far lower limit, which leaves the optimum under triangle inequalities as is.
+
+    These make 1 - Xᵢⱼ a distance, so joining the ends of an edge changes no other by more than its
+    length. That pays if the edge outweighs all the others at its ends.
+    """
+    i, j, w = graph.edges
+    pull = graph.at_nodes(np.maximum(w, 0)).max(initial=0.0)
+    stiff = w < -2 * pull
+    while pull and stiff.any():
+        touched = graph.at_nodes(stiff * 1.0) > 0
+        limit = 2 * max(pull, np.abs(w) @ (~stiff & (touched[i] | touched[j])))
+        limit = max(limit, -w[~stiff].min())
+        if (w[stiff] < -limit).all():
+            return _limited(graph, limit)
+        stiff &= w < -limit
+    return graph
+
+
+def _limited(graph: Graph, limit: float) -> Graph:
     W = graph.weights.copy()
-    W.data = np.maximum(W.data, -limit)
+    W.data = np.maximum(W.data, -max(limit, SMALLEST))
     return Graph(W)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.core.model import Footprint, Formula
 from cvxmodels.data import triangles as inequalities
 from cvxmodels.data.arrays import Array, Matrix
+from cvxmodels.data.graph import Graph
 from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.errors import TooLarge
 from cvxmodels.lazy import cp
@@ -87,13 +89,19 @@ class TriangleRelaxation(GoemansWilliamson):
         point = {"u": bound.u, "triangles": triangles, "gamma": gamma}
         return Certificate(lower, bound.upper, {"V": V}, point, graph.scale, conditions)
 
+    @cached_property
+    def softened(self) -> Graph:
+        """A graph with the same optimum and milder negative weights, for first-order methods."""
+        return stiff.eased_for_triangles(self.eased)
+
     def _feasible(self, V: Array) -> tuple[Array, float]:
         """V repaired, and a lower bound from it."""
         n = self.graph.n
         # With one column, X holds ±1 and is exact.
         hidden = 0.0 if V.shape[1] == 1 else 3 * rounding_margin(max(V.shape[1], 2 * n), 1.0)
         # The identity, but for stiff edges: inequalities on their two ends hold for any X.
-        inside = stiff.joined(self.graph, self.eased, np.eye(n))
+        inside = stiff.joined(self.graph, self.softened, np.eye(n))
+        V = stiff.joined(self.graph, self.softened, V)
         if (violation := inequalities.violation(V @ V.T)) > hidden:
             V = unit_rows(np.c_[V, np.sqrt(violation + hidden) * inside])
         (i, j, w), cluster = self.graph.edges, np.arange(n) @ inside.T
