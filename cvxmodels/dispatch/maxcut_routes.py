@@ -76,11 +76,12 @@ def _low_rank(model: GoemansWilliamson, job: Job) -> Iterator[Candidate]:
 
     engine = LowRank(model.cost, job.tol, job.seed, _start(job, graph.n))
     proof = model.proof_seconds
-    reserve = reading + (1.3 * proof if job.remaining() > reading + proof else 0.0)
+    # The last iterate is read by the engine, and in part again by the certificate.
+    reserve = 1.5 * reading + (1.3 * proof if job.remaining() > reading + proof else 0.0)
     most_sweeps = 20_000 if graph.n <= 600 else 100_000
     # Degenerate graphs converge slowly. They go to `interior` once it would have been as quick.
     followed = job.solver is None and graph.n <= _INTERIOR_NODES
-    most_work = 100 * max(graph.n, 150) ** 3 if followed else np.inf
+    most_work = 40 * max(graph.n, 150) ** 3 if followed else np.inf
     gaps: list[float] = []  # of the candidates that failed
 
     def paused() -> bool:
