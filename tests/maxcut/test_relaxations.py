@@ -199,3 +199,10 @@ def test_published_relaxations(name, published):
     found = cm.solve(cm.MaxCut(path).relaxation())
     assert found.proved and found.solver == "low-rank"
     assert found.value == pytest.approx(float(row["sdp_value"]), rel=2e-6)
+
+
+def test_an_engine_that_is_stopped_at_once_still_leaves_its_random_start(torus):
+    model = cm.MaxCut(torus(20, 20)).relaxation()
+    engine = LowRank(model.cost, tol=1e-6, seed=0)
+    engine.advance(lambda: True)
+    assert engine.estimate().u.sum() * model.unit > cm.solve(model).upper / 2

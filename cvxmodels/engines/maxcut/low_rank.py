@@ -23,6 +23,7 @@ from cvxmodels.machine import single_blas_thread
 
 _DAMPING = 12.0  # the momentum of sweep k is about 1 - _DAMPING/k
 _SINGLE_PRECISION_SWEEPS = 6000
+_FIRST_SWEEPS = 4  # are never skipped: they gain the most, and cost less than reading V
 _ROUND = 30  # sweeps between two estimates, at least
 _CHEAP_ENTRIES = 100_000  # up to here the first rounds are shorter, to show the early progress
 # Where weights share a sign and degrees are high, any fixed order of the rows is slow (Sun and Ye,
@@ -100,7 +101,7 @@ class LowRank:
         chunk = self._graph.sweeps_per_call(3e8 / rank)
         if shuffled := entries > _SHUFFLED_DEGREE * n:
             chunk = min(chunk, _SWEEPS_PER_ORDER)
-        while self._since < end and not stop():
+        while self._since < end and (self.sweeps < _FIRST_SWEEPS or not stop()):
             if shuffled and self.sweeps >= self._shuffled_at + _SWEEPS_PER_ORDER:
                 self._shuffled_at = self.sweeps
                 self.rng.shuffle(self._graph.order)
