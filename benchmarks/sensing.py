@@ -15,7 +15,7 @@ from benchmarks.harness import DATA, Row, best_of, wanted
 from cvxmodels.sensing import cosine_rows, fourier_rows, gaussian, samples
 
 # The group, the case, how to make A, the nonzeros, and the noise as a share of b.
-PURSUITS = [
+PURSUITS: list[tuple[str, str, Callable[[], Any], int, float]] = [
     ("basis pursuit", "Gaussian 512x2048, 80", partial(gaussian, 512, 2048), 80, 0),
     ("basis pursuit", "Gaussian 512x2048, 120", partial(gaussian, 512, 2048), 120, 0),
     ("basis pursuit", "Gaussian 2000x8000, 300", partial(gaussian, 2000, 8000), 300, 0),
@@ -35,7 +35,7 @@ def rows() -> Iterator[Row]:
             A = make()
             yield _pursuit(group, case, A, *measurements(A, k, noise))
     ecg = DATA / "signal" / "ecg_mitbih208.npz"
-    for n in (1024, 4096):
+    for n in (1024, 2048, 4096):
         if wanted("other pursuits", case := f"ECG, {n // 2} of {n} samples") and ecg.exists():
             A = samples(n, n // 2)
             millivolts = (np.load(ecg)["ecg"][:n] - 1024.0) / 200
@@ -85,7 +85,7 @@ def _pursuit(group: str, case: str, A: Any, b: np.ndarray, sigma: float) -> Row:
         ours()
         note += f"; peak {tracemalloc.get_traced_memory()[1] / 1e9:.2f} GB of arrays"
         tracemalloc.stop()
-    return Row(group, case, seconds, peers, 2.0 if group == "basis pursuit" else None, note)
+    return Row(group, case, seconds, peers, 2.0, note)
 
 
 def _lasso(case: str, share: float) -> Row:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
 
 import numpy as np
 import scipy.linalg
@@ -15,6 +18,10 @@ from cvxmodels.data.system import System, inner, norm
 
 _DIRECT_WORK = 1e9  # multiplications in a factorization
 _ITERATIVE_WORK = 2e9  # and in all the products of an iterative solve
+
+
+class OutOfTime(Exception):
+    """An iterative solve has passed its deadline."""
 
 
 def factorable(system: System, count: int) -> bool:
@@ -38,7 +45,7 @@ class Columns:
     """The pseudoinverse of the columns in `support`: by SVD where that is quick, else by LSQR.
 
     With `equilibrate`, short columns count as much as long ones: by default where they are too few
-    to leave a choice of x.
+    to leave a choice of x. LSQR raises `OutOfTime` once `time.perf_counter()` passes `deadline`.
     """
 
     def __init__(
@@ -48,8 +55,9 @@ class Columns:
         *,
         equilibrate: bool | None = None,
         direct: bool | None = None,
+        deadline: float = math.inf,
     ) -> None:
-        self.system, self.support = system, support
+        self.system, self.support, self.deadline = system, support, deadline
         self.scale = np.ones(len(support))
         if len(support) <= system.m if equilibrate is None else equilibrate:
             lengths = system.column_norms[support]
@@ -58,10 +66,10 @@ class Columns:
         if factorable(system, len(support)) if direct is None else direct:
             self.svd = truncated_svd(system.columns(support) * self.scale)
 
-    def fit(self, target: Array) -> Array:
-        """The shortest x on the support that brings Ax nearest to `target`."""
+    def fit(self, target: Array, floor: float = 0.0) -> Array:
+        """The shortest x on the support that brings Ax nearest to `target`, or within `floor`."""
         if self.svd is None:
-            return self._spread(self._iterate(self._operator(), target))
+            return self._spread(self._iterate(self._operator(), target, floor))
         U, s, Vh = self.svd
         return self._spread(((target.conj() @ U) / s @ Vh).conj())
 
@@ -85,22 +93,31 @@ class Columns:
         return x
 
     def _operator(self) -> LinearOperator:
+        def forward(z: Array) -> Array:
+            if time.perf_counter() > self.deadline:
+                raise OutOfTime
+            return self.system.forward(self._spread(z))
+
         return LinearOperator(
             (self.system.m, len(self.support)),
-            lambda z: self.system.forward(self._spread(z)),
+            forward,
             lambda v: self.scale * self.system.adjoint(v)[self.support],
             dtype=self.system.dtype,
         )
 
-    def _iterate(self, operator: LinearOperator, target: Array) -> Array:
+    def _iterate(self, operator: LinearOperator, target: Array, floor: float = 0.0) -> Array:
         system, size = self.system, norm(target) or 1.0
         cost = system.A.size if system.explicit else 50 * system.n
         steps = int(np.clip(_ITERATIVE_WORK / max(cost, 1), 30, 1000))
-        return size * lsqr(operator, target / size, atol=EPS, btol=EPS, conlim=0, iter_lim=steps)[0]
+        enough = min(max(floor / size, EPS), 1e-2)
+        found = lsqr(operator, target / size, atol=EPS, btol=enough, conlim=0, iter_lim=steps)
+        return size * found[0]
 
 
-def restore(system: System, x: Array, *, sparse: bool = True) -> tuple[Array, Array] | None:
-    """A point near x that meets the system, with its residual; None if none was found.
+def restore(
+    system: System, x: Array, *, sparse: bool = True, deadline: float = math.inf
+) -> tuple[Array, Array] | None:
+    """A point near x that meets the system, with its residual; None if none was found in time.
 
     With `sparse`, the correction stays on the large entries of x where they are enough.
     """
@@ -112,25 +129,28 @@ def restore(system: System, x: Array, *, sparse: bool = True) -> tuple[Array, Ar
     near = norm(residual) - system.sigma < 1e-4 * norm(system.b)
     sparse = sparse and (near or factorable(system, np.count_nonzero(x)))
     options = []
-    for support, equilibrate in _supports(system, x, sparse):
-        start = system.zeros()
-        start[support] = x[support]
-        if found := refit(system, start, support, equilibrate=equilibrate):
-            options.append(found)
-            # On nearly dependent columns a small correction of Ax can be a large one of x.
-            if len(support) == system.n or np.abs(found[0]).sum() <= (1 + 3e-7) * np.abs(x).sum():
-                break
+    # On nearly dependent columns a small correction of Ax can be a large one of x.
+    enough = (1 + 3e-7) * np.abs(x).sum()
+    with contextlib.suppress(OutOfTime):
+        for support, equilibrate in _supports(system, x, sparse):
+            start = system.zeros()
+            start[support] = x[support]
+            on = partial(Columns, system.balanced, equilibrate=equilibrate, deadline=deadline)
+            if found := _refit(system, start, support, on):
+                options.append(found)
+                if len(support) == system.n or np.abs(found[0]).sum() <= enough:
+                    break
     return min(options, key=lambda found: np.abs(found[0]).sum(), default=None)
 
 
-def refit(
-    system: System, x: Array, support: Array, *, equilibrate: bool | None = None
+def _refit(
+    system: System, x: Array, support: Array, on: Callable[[Array], Columns]
 ) -> tuple[Array, Array] | None:
     """Move x within `support`, along least-squares steps, just until it meets the system."""
-    columns = Columns(system.balanced, support, equilibrate=equilibrate)
+    columns = on(support)
     residual, before = system.residual(x), math.inf
     for _ in range(12):
-        step = -columns.fit(system.by_row(residual))
+        step = -columns.fit(system.by_row(residual), system.balanced.slack(x) / 100)
         x = x + step * (_reach(residual, system.forward(step), system.sigma) if system.sigma else 1)
         if clipped := system.nonneg and x.min() < 0:
             x = np.maximum(x, 0)
@@ -138,7 +158,7 @@ def refit(
             return x, residual
         excess = norm(system.by_row(residual)) - system.sigma
         if clipped:
-            columns = Columns(system.balanced, np.flatnonzero(x), equilibrate=equilibrate)
+            columns = on(np.flatnonzero(x))
         elif not excess < before / 4:
             break
         before = math.inf if clipped else excess

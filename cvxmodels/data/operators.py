@@ -26,12 +26,26 @@ def is_operator(A: Any) -> bool:
 def linear_map(name: str, A: Any) -> LinearMap:
     """A validated matrix, or an operator that has passed tests of linearity and of its adjoint."""
     if not is_operator(A):
-        return matrix(name, A, complex_ok=True)
+        A = matrix(name, A, complex_ok=True)
+        entries = A.ravel("K") if isinstance(A, np.ndarray) else A.data
+        with np.errstate(all="ignore"):
+            if not 1e-180 < np.vdot(entries, entries).real < 1e180:  # Quicker than the largest.
+                require_range(name, np.abs(entries).max(initial=0))
+        return A
     if len(A.shape) != 2 or 0 in A.shape:
         raise InvalidInput(f"{name} has shape {A.shape}. Give it rows and columns.")
     if not isinstance(A, ExactOperator):
         _test(name, A)
     return A
+
+
+def require_range(name: str, size: float) -> None:
+    """Refuse data whose squares would overflow or vanish."""
+    if size and not 1e-100 <= size <= 1e100:
+        raise InvalidInput(
+            f"{name} has entries of size {size:.1e}, whose squares leave the range of floating "
+            "point. Change its units to bring the largest between 1e-100 and 1e100."
+        )
 
 
 def is_complex(A: LinearMap) -> bool:
@@ -89,6 +103,7 @@ def _test(name: str, A: LinearMap) -> None:
         ) from error
     if not all(np.isfinite(v).all() for v in (Ax, Az, mixed, back)):
         raise InvalidInput(f"{name} returns NaN or infinite values. Mend its matvec and rmatvec.")
+    require_range(name, np.abs(Ax).max())
     norm = np.linalg.norm
     if norm(mixed - Ax + factor * Az) > 100 * _AGREEMENT * (norm(Ax) + norm(Az)):
         raise InvalidInput(

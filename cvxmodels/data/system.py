@@ -9,7 +9,14 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.operators import LinearMap, RealRows, is_complex, is_operator, product
+from cvxmodels.data.operators import (
+    ExactOperator,
+    LinearMap,
+    RealRows,
+    is_complex,
+    is_operator,
+    product,
+)
 from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.machine import require_memory
 
@@ -70,16 +77,24 @@ class System:
     def residual(self, x: Array) -> Array:
         return self.forward(x) - self.b
 
+    def pressure(self, g: Array) -> Array:
+        """What the dual of an L1 problem holds below a level, given g = Aᴴν."""
+        return -g if self.nonneg else np.abs(g)
+
     def columns(self, support: Array) -> Array:
         """Some columns, as a dense matrix."""
         if self.is_dense:
             return self.A.take(support, axis=1)
         if self.explicit:
             return self._transposed[support].toarray().T
-        if len(support) > self.m or "dense" in self.__dict__:
+        if isinstance(self.A, ExactOperator) and hasattr(self.A, "columns"):
+            return self.A.columns(support).astype(self.dtype, copy=False)
+        if len(support) > 2 * self.m or "dense" in self.__dict__:
             return self.dense.take(support, axis=1)
-        units = (np.eye(1, self.n, j, self.dtype)[0] for j in support)
-        return np.array([self.forward(unit) for unit in units], self.dtype).reshape(-1, self.m).T
+        columns = np.empty((len(support), self.m), self.dtype)
+        for column, j in zip(columns, support, strict=True):
+            column[:] = self.forward(np.eye(1, self.n, j, self.dtype)[0])
+        return columns.T
 
     @cached_property
     def dense(self) -> Array:
@@ -107,27 +122,37 @@ class System:
         return np.broadcast_to(self.spectral_norm, self.n)
 
     @property
+    def typical_lengths(self) -> Array:
+        """The columns' lengths, none of them 0. For an operator, a guess at their mean."""
+        if self.explicit:
+            return np.where(self.column_norms > 0, self.column_norms, 1e-150)
+        # For a random unit y, ‖Aᴴy‖² is about the sum of all squared entries over m.
+        return np.broadcast_to((self._norm_estimates[0] or 1) * math.sqrt(self.m / self.n), self.n)
+
+    @property
     def spectral_norm(self) -> float:
         """‖A‖₂, estimated from below."""
-        return self._power_iteration[1]
+        return self._norm_estimates[1]
 
     @property
     def orthonormal_rows(self) -> bool:
         """Whether A Aᴴ is a multiple of the identity."""
-        below, above = self._power_iteration
-        return above <= (1 + 1e-12) * below
+        first, last = self._norm_estimates
+        return last <= (1 + 1e-12) * first
 
     @cached_property
-    def _power_iteration(self) -> tuple[float, float]:
-        """The first and the last estimate of ‖A‖₂."""
+    def _norm_estimates(self) -> tuple[float, float]:
+        """The first and the last estimate of ‖A‖₂, by Golub and Kahan's bidiagonalization."""
         y = np.random.default_rng(0).standard_normal(self.m).astype(self.dtype)
-        estimates = [0.0]
-        while len(estimates) < 80 and norm(x := self.adjoint(y / norm(y))):
-            y = self.forward(x / norm(x))
-            estimates += [norm(x), norm(y)]
+        before, v, entries, estimates = self.zeros(), y / norm(y), [0.0], [0.0]
+        for apply in (self.adjoint, self.forward) * 40:
+            w = apply(v) - entries[-1] * before
+            entries.append(norm(w))
+            estimates.append(float(np.linalg.eigvalsh(np.diag(entries[1:], -1))[-1]))
             if estimates[-1] <= (1 + 2e-4) * estimates[-2]:
                 break
-        return estimates[:2][-1], estimates[-1]
+            before, v = v, w / entries[-1]
+        return estimates[1], estimates[-1]
 
     @cached_property
     def row_scale(self) -> Array | None:
@@ -179,6 +204,11 @@ class System:
         if not norm(residual) <= self.sigma + self.slack(x):
             return False
         return self.row_scale is None or norm(self.by_row(residual)) <= self.balanced.slack(x)
+
+    @cached_property
+    def met_by_zero(self) -> bool:
+        """Whether x = 0 will do, as it does for a σ that is ‖b‖ but for its last digit."""
+        return norm(self.b) <= self.sigma + (self.sigma and self.slack(self.zeros()))
 
     def price(self, x: Array, nu: Array) -> float:
         """What the slack that `meets` allows is worth at the multiplier ν."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -17,12 +18,12 @@ from cvxmodels.errors import InvalidInput
 from cvxmodels.machine import require_memory
 
 
-def _haar(signal: Array, inverse: bool = False) -> Array:
-    """The Haar wavelet transform along every axis. An odd entry passes to the next level."""
+def _haar(signal: Array, inverse: bool = False, axes: Iterable[int] | None = None) -> Array:
+    """The Haar wavelet transform along each axis. An odd entry passes to the next level."""
     out = signal.astype(np.result_type(signal, np.float32))
     half = math.sqrt(0.5)
-    for axis, length in enumerate(out.shape):
-        v = np.moveaxis(out, axis, 0)
+    for axis in range(out.ndim) if axes is None else axes:
+        v, length = np.moveaxis(out, axis, 0), out.shape[axis]
         sizes = [-(-length // 2**level) for level in range((length - 1).bit_length())]
         for size in reversed(sizes) if inverse else sizes:
             pairs = size // 2
@@ -65,6 +66,21 @@ class TransformRows(ExactOperator):
         base = object.__new__(ExactOperator)
         LinearOperator.__init__(base, complex if basis == "fourier" else float, (len(rows), n))
         vars(self).update(vars(base), grid=grid, rows=rows, basis=basis)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return TransformRows, (self.grid, self.rows, self.basis, self.inverse)
+
+    def columns(self, support: Array) -> Array:
+        """Some columns. Transforms run several times faster in batches that fit the cache."""
+        (m, n), transform = self.shape, _TRANSFORMS[self.basis][self.inverse]
+        columns, batch = np.empty((len(support), m), self.dtype), max(1, 2**16 // n)
+        for first in range(0, len(support), batch):
+            chosen = support[first : first + batch]
+            units = np.zeros((len(chosen), n))
+            units[np.arange(len(chosen)), chosen] = 1
+            images = transform(units.reshape(-1, *self.grid), axes=range(1, len(self.grid) + 1))
+            columns[first : first + batch] = images.reshape(-1, n).take(self.rows, axis=1)
+        return columns.T
 
     def signal(self, x: Any) -> Array:
         """The whole signal on its grid, given a solution x."""

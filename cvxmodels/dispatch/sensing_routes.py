@@ -15,9 +15,8 @@ from cvxmodels.data.arrays import Array
 from cvxmodels.data.system import System
 from cvxmodels.dispatch.route import Route
 from cvxmodels.engines.sensing import l1, least_norm
-from cvxmodels.engines.sensing.goal import Goal, Iterate
+from cvxmodels.engines.sensing.goal import Goal, Iterate, repair_deadline
 from cvxmodels.models.sensing.base import SensingModel
-from cvxmodels.models.sensing.basis_pursuit import BasisPursuit
 from cvxmodels.models.sensing.least_norm import LeastNorm
 
 
@@ -32,24 +31,26 @@ def routes(model: SensingModel) -> list[Route]:
 
 
 def _least_norm(method: Callable, model: LeastNorm, job: Job) -> Iterator[Candidate]:
-    system = model.system
+    system, deadline = model.system, repair_deadline(job)
     for x, nu in method(system.balanced, job):
-        yield _candidate(system, Iterate(x, system.by_row(nu)))
+        yield _candidate(system, Iterate(x, system.by_row(nu)), deadline)
 
 
 def _l1(model: Any, job: Job) -> Iterator[Candidate]:
     system, penalty = model.system, getattr(model, "penalty", 0.0)
-    by_row = isinstance(model, BasisPursuit)
+    by_row = model.by_row
     goal = Goal(system.balanced if by_row else system, penalty, getattr(model, "weight", math.inf))
     # The engine's objective is the lasso's over its penalty.
-    unit = penalty or 1.0
+    unit, deadline = penalty or 1.0, repair_deadline(job)
     for x, nu in l1.solve(goal, job, _start(system, job)):
-        yield _candidate(system, Iterate(x, system.by_row(nu) if by_row else unit * nu))
+        yield _candidate(system, Iterate(x, system.by_row(nu) if by_row else unit * nu), deadline)
 
 
-def _candidate(system: System, point: Iterate) -> Candidate:
+def _candidate(system: System, point: Iterate, deadline: float) -> Candidate:
     dual = {"nu": system.unpack(point.nu)}
-    return Candidate({}, dual, ray=True) if point.x is None else Candidate({"x": point.x}, dual)
+    if point.x is None:
+        return Candidate({"deadline": deadline}, dual, ray=True)
+    return Candidate({"x": point.x, "deadline": deadline}, dual)
 
 
 def _start(system: System, job: Job) -> Array | None:

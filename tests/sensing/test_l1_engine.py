@@ -3,15 +3,19 @@
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from scipy.optimize import linprog
+from scipy.sparse.linalg import LinearOperator
 from sklearn.linear_model import LassoLars
 
 import cvxmodels as cm
 from cvxmodels.core.job import Job
+from cvxmodels.dispatch.loop import attempt
 from cvxmodels.engines.sensing import (
     greedy,
     interior,
     message_passing,
     rows,
+    simplex,
     splitting,
     working_set,
 )
@@ -77,6 +81,53 @@ def test_pursuit_finds_and_proves_a_sparse_answer(A):
     assert model.certificate({"x": x}, {"nu": nu}).gap < 1e-7
 
 
+@pytest.mark.parametrize("nonneg", [False, True])
+@pytest.mark.parametrize("k", [3, 50])
+@pytest.mark.parametrize("steps", [10, 80])
+def test_the_simplex_method_ends_at_the_optimal_vertex(steps, k, nonneg):
+    A = gaussian(40, 200) * np.linspace(0.7, 1.3, 200)
+    model = cm.BasisPursuit(A, A @ np.abs(planted(A, k)), nonneg=nonneg)
+    rough = next(s for s in splitting.progress(Goal(model.system), Job()) if s.steps == steps)
+    x, nu = simplex.vertex(model.system, Job(), rough.point)
+    M = A if nonneg else np.c_[A, -A]
+    expected = linprog(np.ones(M.shape[1]), A_eq=M, b_eq=model.b)
+    assert np.abs(x).sum() == pytest.approx(expected.fun, rel=1e-9)
+    assert np.count_nonzero(x) == np.count_nonzero(expected.x > 1e-9)
+    assert model.certificate({"x": x}, {"nu": nu}).gap < 1e-10
+
+
+@pytest.mark.parametrize("A", [cosine_rows(4096, 800), fourier_rows((64, 64), 800)])
+def test_message_passing_solves_each_goal_that_leaves_a_residual(A):
+    b = A @ np.abs(planted(A, 60)) + 0.05 * gaussian(800, 1, seed=5)[:, 0]
+    for model in (
+        cm.BasisPursuit(A, b, 0.05),
+        cm.BasisPursuit(A, b, 0.05, nonneg=not np.iscomplexobj(b)),
+        cm.Lasso(A, b, 0.002),
+        cm.ExactPenalty(A, b, 35),
+    ):
+        penalty = getattr(model, "penalty", 0)
+        goal = Goal(model.system, penalty, getattr(model, "weight", np.inf))
+        x, nu = next(message_passing.iterates(goal, Job()))
+        dual = {"nu": (penalty or 1) * model.system.unpack(nu)}
+        assert model.certificate({"x": x}, dual).status(1e-6) == "optimal"
+
+
+@pytest.mark.parametrize("build", [cm.BasisPursuit, cm.LeastNorm])
+def test_no_long_repair_follows_the_time_limit(build, monkeypatch):
+    C, weights, products = cosine_rows(8192, 2048), np.logspace(0, -3, 2048), []
+
+    def forward(x):
+        products.append(None)
+        return weights * (C @ x)
+
+    # The clock counts products, a hundred to the second.
+    monkeypatch.setattr("time.perf_counter", lambda: len(products) / 100)
+    A = LinearOperator(C.shape, forward, lambda y: C.rmatvec(weights * y), dtype=float)
+    model = build(A, gaussian(1, 2048)[0])
+    solution = attempt(model, Job(time_limit=1, began=0))
+    assert solution.status == "bracketed" and solution.lower > 0 and len(products) < 200
+
+
 def test_the_sparsest_point_is_not_taken_for_the_l1_minimizer():
     solution = cm.solve(cm.BasisPursuit([[1, 0, 0.1], [0, 1, 0.1]], [1, 1]), solver="l1")
     np.testing.assert_allclose(solution.x, [1, 1, 0], atol=1e-7)
@@ -119,6 +170,13 @@ def test_a_large_operator_is_never_written_out():
     np.testing.assert_allclose(solution.x, x, atol=1e-9)
     assert cm.solve(cm.LeastNorm(A, A @ x)).value == pytest.approx(np.sum((A @ x) ** 2))
     assert "dense" not in vars(solution.problem.system)
+
+
+def test_least_norm_leaves_a_slow_iteration_for_the_svd():
+    A, b = gaussian(280, 280) * np.logspace(0, -2, 280), gaussian(1, 280, seed=1)[0]
+    solution = cm.solve(cm.LeastNorm(A, b))
+    assert solution.solver == "svd"
+    np.testing.assert_allclose(solution.x, np.linalg.solve(A, b), rtol=1e-6)
 
 
 def test_a_time_limit_leaves_valid_bounds():

@@ -4,6 +4,7 @@ import pickle
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from scipy.linalg import block_diag, hilbert
 from scipy.optimize import linprog
 from scipy.sparse.linalg import aslinearoperator
 
@@ -98,6 +99,32 @@ def test_each_row_has_its_own_units():
         assert cm.solve(model).status == "infeasible"
 
 
+@pytest.mark.parametrize("padding", [0, 150])
+@pytest.mark.parametrize("form", FORMS)
+def test_a_bound_that_rounding_can_move_is_not_called_proved(form, padding):
+    def checked(model, gap):
+        # The one exact solution is (-1, 2), and (0, 1) misses b by only `gap`.
+        M = block_diag([[1, 1], [1, 1 + gap]], np.eye(padding))
+        b, x = np.r_[1, 1 + 2 * gap, np.zeros(padding)], np.r_[0, 1, np.zeros(padding)]
+        return cm.certify(model(form(M), b), {"x": x})
+
+    for model, optimum in ((cm.BasisPursuit, 3), (cm.LeastNorm, 5)):
+        hidden, plain = checked(model, 2.0**-44 if padding else 2.0**-46), checked(model, 2.0**-6)
+        assert not hidden.proved and "within rounding" in str(hidden)
+        assert plain.upper >= optimum and plain.proved
+
+
+def test_infeasibility_is_proved_only_where_the_rank_is_clear():
+    assert cm.solve(cm.BasisPursuit(np.vstack([A, A[0] + A[1]]), np.r_[B, 9])).proved
+    faded = cm.solve(cm.BasisPursuit(hilbert(16), NOISY[:16]))
+    assert faded.status == "infeasible" and not faded.proved
+
+
+def test_a_noise_level_that_is_b_but_for_rounding_gives_zero():
+    solution = cm.solve(cm.BasisPursuit(A, B, np.linalg.norm(B) * (1 - 3e-16)))
+    assert solution.value == 0 and not solution.x.any()
+
+
 def test_a_sign_constraint_can_be_infeasible():
     model = cm.BasisPursuit(np.vstack([A, np.ones(50)]), np.r_[B, -1], nonneg=True)
     assert cm.solve(model).status == cm.solve(model, solver="clarabel").status == "infeasible"
@@ -156,6 +183,8 @@ def test_solutions_on_operators_can_be_copied():
         (lambda: cm.LeastNorm(A * np.nan, B), "NaN"),
         (lambda: cm.Sparsest(A, B).primal(0), "M must"),
         (lambda: cm.Sparsest(A, 1e-170 * B), "Change its units"),
+        (lambda: cm.BasisPursuit(1e200 * A, B), "A has entries of size"),
+        (lambda: cm.Lasso(aslinearoperator(1e-200 * A), B, 1), "A has entries of size"),
     ],
 )
 def test_bad_input_is_named(build, message):

@@ -88,3 +88,23 @@ def test_an_operator_may_overwrite_its_input_and_take_complex_measurements():
 def test_bad_arguments_are_named(arguments, message):
     with pytest.raises(cm.InvalidInput, match=message):
         samples(*arguments)
+
+
+def test_pylops_operators_recover_a_signal():
+    pylops = pytest.importorskip("pylops")
+    kept = np.sort(np.random.default_rng(0).choice(256, 80, replace=False))
+    x = np.zeros(256)
+    x[[7, 90, 201]] = 1, -2, 0.5
+    for basis in (pylops.signalprocessing.DCT(256), pylops.signalprocessing.FFT(256)):
+        A = pylops.Restriction(256, kept, dtype=basis.dtype) @ basis.H
+        solution = cm.solve(cm.BasisPursuit(A, A @ x.astype(A.dtype)))
+        np.testing.assert_allclose(solution.x, x, atol=1e-9)
+        assert solution.proved and solution.unique
+
+
+@pytest.mark.parametrize("basis", ["cosine", "fourier", "haar"])
+@pytest.mark.parametrize("shape", [3000, (7, 12)])
+def test_columns_in_batches_are_the_images_of_unit_vectors(shape, basis):
+    A, support = samples(shape, 30, basis), np.arange(80, 10, -1)
+    expected = A @ np.eye(A.shape[1], 81)[:, support]
+    np.testing.assert_allclose(A.columns(support), expected, atol=1e-15)

@@ -8,7 +8,7 @@ import cvxmodels as cm
 from cvxmodels.engines.sensing import minors
 from cvxmodels.engines.sensing.exact import Projection
 from cvxmodels.engines.sensing.supports import Search
-from cvxmodels.sensing import cosine_rows, gaussian
+from cvxmodels.sensing import cosine_rows, fourier_rows, gaussian
 
 
 def exactly_solvable(A, b, sigma):
@@ -104,6 +104,18 @@ def test_low_coherence_proves_what_no_search_could():
     x[np.arange(10) * 101] = 1
     proof = cm.certify(cm.Sparsest(A, A @ x), {"x": x})
     assert proof.lower == proof.upper == 10
+
+
+def test_fourier_rows_have_the_coherence_bound_of_their_matrix_at_any_size():
+    def bound(A, k):
+        x = (np.arange(A.shape[1]) < k) * 1.0
+        return cm.certify(cm.Sparsest(A, A @ x), {"x": x}).lower
+
+    F = fourier_rows((8, 16), 90)
+    bounds = [bound(F, k) for k in range(2, 12)]
+    assert bounds == [bound(F @ np.eye(128), k) for k in range(2, 12)]
+    assert bounds[0] == 2 and bounds[-1] < 11
+    assert bound(fourier_rows(2**15, 2**12), 8) == 8
 
 
 def test_the_integer_program_agrees_and_is_wrong_with_a_small_m():

@@ -19,6 +19,12 @@ class Iterate(NamedTuple):
     nu: Array
 
 
+def repair_deadline(job: Job) -> float:
+    """When the repair of a last point is given up: a little past the time limit."""
+    limit = job.time_limit
+    return math.inf if limit is None else job.began + limit + max(0.5, 0.05 * limit)
+
+
 class Goal(NamedTuple):
     """h(r) is ‖r‖²/(2·penalty), or weight·‖r‖, or else the constraint ‖r‖ ≤ system.sigma."""
 
@@ -37,10 +43,6 @@ class Goal(NamedTuple):
     def report(self, job: Job, lower: float, upper: float) -> None:
         """Progress in the model's units: the lasso's objective is this one times its penalty."""
         job.report(lower * (self.penalty or 1), upper * (self.penalty or 1))
-
-    def pressure(self, g: Array) -> Array:
-        """What the dual holds below 1, given g = Aᴴν."""
-        return -g if self.system.nonneg else np.abs(g)
 
     def shrink(self, v: Array, step: float | Array) -> Array:
         """The proximal map of the L1 norm."""
@@ -64,8 +66,9 @@ class Goal(NamedTuple):
             return total + inner(residual, residual) / (2 * self.penalty)
         return total if self.constrained else total + self.weight * norm(residual)
 
-    def bound(self, nu: Array, g: Array) -> float:
-        """The dual's objective at ν shrunk into its box."""
-        nu = nu / max(1.0, float(self.pressure(g).max()))
+    def bound(self, nu: Array, g: Array | None = None) -> float:
+        """The dual's objective at ν, shrunk into its box if g = Aᴴν is given."""
+        if g is not None:
+            nu = nu / max(1.0, float(self.system.pressure(g).max()))
         length = norm(nu)
         return -inner(self.system.b, nu) - length * (self.system.sigma + self.penalty * length / 2)

@@ -29,18 +29,10 @@ def largest(score: Array, floor: float, count: int) -> Array:
     return above[np.argpartition(-score[above], count)[:count]]
 
 
-def typical_lengths(system: System) -> Array:
-    """The columns' lengths, none of them 0. An operator's are guessed from its norm and shape."""
-    if system.explicit:
-        return np.where(system.column_norms > 0, system.column_norms, 1e-150)
-    guess = (system.spectral_norm or 1) * math.sqrt(min(system.m / system.n, 1))
-    return np.broadcast_to(guess, system.n)
-
-
 def sparse_fit(system: System, faces: Faces, job: Job, start: Array | None = None) -> Array | None:
     """A sparse x with Ax = b, by stagewise matching pursuit with pruning, or None."""
     m, size = system.m, norm(system.b)
-    lengths = typical_lengths(system)
+    lengths = system.typical_lengths
     x = system.zeros() if start is None else start.copy()
     support = np.flatnonzero(x)
     missed = system.b if start is None else -system.residual(x)
@@ -84,7 +76,7 @@ def multiplier(system: System, faces: Faces, job: Job, x: Array) -> Array | None
     support = np.flatnonzero(x)
     if not len(support):
         return None
-    squares = typical_lengths(system) ** 2
+    squares = system.typical_lengths**2
     target, pull, g = system.zeros(), system.zeros(), system.zeros()
     target[support] = -np.sign(x[support])
     base = face = faces(support)
@@ -123,4 +115,4 @@ def multiplier(system: System, faces: Faces, job: Job, x: Array) -> Array | None
 
 
 def _outside(system: System, g: Array, free: Array) -> Array:
-    return ((-g if system.nonneg else np.abs(g)) > 1 + 1e-11) & free
+    return (system.pressure(g) > 1 + 1e-11) & free

@@ -9,12 +9,14 @@ import numpy as np
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
+from cvxmodels.data.least_squares import factorable
 from cvxmodels.data.system import System, norm
 from cvxmodels.engines.sensing import (
     greedy,
     interior,
     message_passing,
     rows,
+    simplex,
     splitting,
     working_set,
 )
@@ -23,7 +25,8 @@ from cvxmodels.engines.sensing.goal import Goal, Iterate
 from cvxmodels.machine import memory_refusal, single_blas_thread
 
 _MOST_STEPS = 200_000
-_MOST_DENSE_WORK = 3e11  # multiplications in one interior-point step
+_REPAIR_STEPS = 300  # products that a repair by LSQR is left time for
+_MOST_DENSE_WORK = 3e11  # multiplications in one factorization
 _SLOW_RATE = 1e10  # multiplications a second, on a slow machine
 
 
@@ -41,9 +44,12 @@ def solve(goal: Goal, job: Job, start: Array | None = None) -> Iterator[Iterate]
         yield from _one_thread(_sparse_answer(goal, job, _first_guesses(system, job, start)))
     if _pooled(system) and not goal.equation:
         yield from _one_thread(working_set.iterates(goal, Pool(system), job, start))
-    steps = _worth_of_interior(system, job)
-    if steps is None or steps >= 100:
-        yield from _one_thread(_split(goal, job, steps or _MOST_STEPS, start))
+    elif not goal.equation and start is None:
+        yield from _one_thread(message_passing.iterates(goal, job))
+    steps, handover = _worth_of_interior(system, job), _worth_of_simplex(goal, job)
+    most = _MOST_STEPS if steps is None else max(steps if steps >= 100 else 0, handover)
+    if most:
+        yield from _one_thread(_split(goal, job, most, handover, start))
     if steps is not None:
         points = _interior(goal, job)
         yield from points if min(system.m, system.n) > 1500 else _one_thread(points)
@@ -82,12 +88,14 @@ def _interior(goal: Goal, job: Job) -> Iterator[Iterate]:
 def _at_origin(goal: Goal) -> Iterate | None:
     """x = 0, if that is the answer."""
     system, size = goal.system, norm(goal.system.b)
-    if size <= system.sigma:
+    if system.met_by_zero:
         return Iterate(system.zeros(), 0 * system.b)
     if goal.constrained:
         return None
     nu = -system.b * (1 / goal.penalty if goal.penalty else goal.weight / size)
-    return Iterate(system.zeros(), nu) if goal.pressure(system.adjoint(nu)).max() <= 1 else None
+    return (
+        Iterate(system.zeros(), nu) if goal.system.pressure(system.adjoint(nu)).max() <= 1 else None
+    )
 
 
 def _pooled(system: System) -> bool:
@@ -122,35 +130,73 @@ def _worth_of_interior(system: System, job: Job) -> int | None:
     parts = 2 if system.dtype.kind == "c" else 1
     m, n = parts * system.m, parts * system.n
     work = float(min(m, n)) * m * n
-    too_slow = work > min(_MOST_DENSE_WORK, _SLOW_RATE * max(job.remaining() / 10, 0.3))
-    if too_slow or memory_refusal(48.0 * m * n):
-        return None
-    product = system.A.size * parts**2 if system.explicit else 40 * n
-    return int(work / (product + 2e5) / 4)
+    return int(work / _step_work(system) / 4) if _affordable(job, 10 * work, work, m * n) else None
 
 
-def _split(goal: Goal, job: Job, most: int, start: Array | None) -> Iterator[Iterate]:
+def _worth_of_simplex(goal: Goal, job: Job) -> int:
+    """The splitting steps after which the simplex method takes over; 0 if it does not."""
+    system, work = goal.system, float(goal.system.m) ** 3
+    applies = not (goal.penalty or system.sigma) and system.dtype.kind == "f"
+    columns = 0 if system.explicit else system.m * _step_work(system)
+    if applies and system.m < system.n and _affordable(job, work + columns, work, system.m**2):
+        return int(max(80 if system.is_dense else 150, work / _step_work(system) / 30))
+    return 0
+
+
+def _affordable(job: Job, total: float, at_once: float, entries: int) -> bool:
+    """Whether a dense method has the time and the memory for its work."""
+    in_time = total <= _SLOW_RATE * max(job.remaining(), 3)
+    return in_time and at_once <= _MOST_DENSE_WORK and not memory_refusal(48.0 * entries)
+
+
+def _step_work(system: System) -> float:
+    """What a splitting step takes, in multiplications, with the interpreter's share."""
+    parts = 2 if system.dtype.kind == "c" else 1
+    return 2e5 + (system.A.size * parts**2 if system.explicit else 40 * parts * system.n)
+
+
+def _split(
+    goal: Goal, job: Job, most: int, handover: int, start: Array | None
+) -> Iterator[Iterate]:
     system = goal.system
     wanted, milestone, excess = job.tol / 2, 40, np.inf
+    # An iterative repair needs time of its own, or there would be no upper bound.
+    slow_repair = goal.constrained and not factorable(system, system.n)
+    spare = 0.0 if job.time_limit is None or not slow_repair else job.remaining() / 3
+    began = job.elapsed()
     for state in splitting.progress(goal, job, start):
         x, nu = state.point
         assert x is not None
         goal.report(job, state.lower, state.upper)
+        repair = _REPAIR_STEPS * (job.elapsed() - began) / state.steps
+        if job.remaining() < min(spare, repair) and not system.orthonormal_rows:
+            job.wind_up()
         last = job.expired() or state.steps >= _MOST_STEPS or not np.isfinite(state.upper)
         if last or state.gap <= wanted:
             yield state.point
             wanted = state.gap / 3
-        if last or state.steps >= most or wanted < 1e-16:
+        if last or wanted < 1e-16:
             return
         if state.steps >= milestone:
             milestone *= 2
-            if not (goal.penalty or system.sigma):
-                # Give pursuit the large entries, if they are most of x.
-                large = system.zeros()
-                chosen = greedy.largest(np.abs(x), 0, int(0.45 * system.m))
-                large[chosen] = x[chosen]
-                if norm(x - large) < 0.05 * norm(x) and state.steps < 3000:
-                    yield from _sparse_answer(goal, job, [large])
+            if not (goal.penalty or system.sigma) and state.steps < 3000:
+                yield from _sparse_answer(goal, job, _large_entries(system, x))
             if state.steps > 300 and state.excess > 0.9 * excess > 0:
                 yield Iterate(None, nu)
             excess = state.excess
+        if 0 < handover <= state.steps:
+            handover = 0
+            if norm(nu) < 0.99 * goal.weight and (
+                found := simplex.vertex(system, job, state.point)
+            ):
+                yield found
+        if state.steps >= most:
+            return
+
+
+def _large_entries(system: System, x: Array) -> Iterator[Array]:
+    """A start for pursuit, if few enough entries are most of x."""
+    large, chosen = system.zeros(), greedy.largest(np.abs(x), 0, int(0.45 * system.m))
+    large[chosen] = x[chosen]
+    if norm(x - large) < 0.05 * norm(x):
+        yield large

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
+import time
 from collections.abc import Iterator
 
 import numpy as np
 
 from cvxmodels.core.job import Job
-from cvxmodels.data.least_squares import Columns
+from cvxmodels.data.least_squares import Columns, OutOfTime
 from cvxmodels.data.system import System, norm
 from cvxmodels.engines.sensing.goal import Iterate
 from cvxmodels.engines.sensing.rows import orthonormal_rows
@@ -26,22 +28,29 @@ def by_svd(system: System, job: Job) -> Iterator[Iterate]:
 
 
 def by_lsqr(system: System, job: Job) -> Iterator[Iterate]:
-    """Restarted, so that the clock is watched and rounding errors are mended."""
-    columns = Columns(system, np.arange(system.n), direct=False, equilibrate=False)
+    """Restarted, so that rounding errors are mended."""
+    deadline = time.perf_counter() + job.remaining()
+    every = np.arange(system.n)
+    columns = Columns(system, every, direct=False, equilibrate=False, deadline=deadline)
     x, nu, residual = system.zeros(), np.zeros_like(system.b), -system.b
-    for _ in range(200):
-        x = x - columns.fit(residual)
-        before, residual = norm(residual), system.residual(x)
-        stuck = not norm(residual) < 0.9 * before
-        if system.meets(x, residual) or stuck or job.expired():
-            if not system.meets(x, residual):
-                yield Iterate(None, residual)
+    # Where the SVD is at hand, a slow round is the sign to leave the problem to it.
+    work = float(system.m) * system.n * min(system.m, system.n)
+    hasty = not job.solver and work <= min(3e10, 1e9 * job.remaining())
+    rate = 1e-2 if hasty else 0.9
+    try:
+        while not system.meets(x, residual):
+            x = x - columns.fit(residual, system.slack(x) / 100)
+            before, residual = norm(residual), system.residual(x)
+            if not (norm(residual) < rate * before or system.meets(x, residual)):
+                if not hasty:
+                    yield Iterate(None, residual)
                 return
-            break
-    wrong = 2 * x
-    for _ in range(200):
-        nu = nu - columns.multiplier(wrong)
-        yield Iterate(x, nu)
-        before, wrong = norm(wrong), 2 * x + system.adjoint(nu)
-        if not norm(wrong) < 0.9 * before:
-            return
+        wrong, before = 2 * x, math.inf
+        while norm(wrong) < rate * before:
+            nu = nu - columns.multiplier(wrong)
+            yield Iterate(x, nu)
+            before, wrong = norm(wrong), 2 * x + system.adjoint(nu)
+    except OutOfTime:
+        # Without a multiplier of its own, b at its best length still gives a bound.
+        g = system.adjoint(system.b)
+        yield Iterate(x, nu if nu.any() else -2 * (norm(system.b) / (norm(g) or 1)) ** 2 * system.b)

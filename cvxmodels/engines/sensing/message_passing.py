@@ -1,4 +1,4 @@
-"""A guess at a sparse solution of Ax = b by approximate message passing.
+"""Approximate message passing: a guess at a sparse solution of Ax = b, and the lasso.
 
 For a random A, the Onsager term makes x + Aᴴz look like the answer plus white noise, whose level
 falls by a constant factor with each product. On other matrices it soon stops falling.
@@ -7,13 +7,23 @@ falls by a constant factor with each product. On other matrices it soon stops fa
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
 from cvxmodels.data.system import System, norm
-from cvxmodels.engines.sensing.greedy import typical_lengths
+from cvxmodels.engines.sensing.goal import Goal, Iterate
+
+_PATIENCE = 15  # steps in which the error must fall to a third
+_GAIN = 0.16  # how quickly ‖ν‖ follows the goal: much more, and the two oscillate
+
+
+def _threshold(system: System) -> float:
+    """In noise levels, near the best for each undersampling."""
+    threshold = 1 + 0.6 * math.log(system.n / system.m) - 0.4 * system.nonneg
+    return threshold if system.dtype.kind == "f" else 0.4 + 0.62 * threshold
 
 
 def guess(system: System, job: Job, accuracy: float) -> Array | None:
@@ -21,10 +31,8 @@ def guess(system: System, job: Job, accuracy: float) -> Array | None:
     m, n, real = system.m, system.n, system.dtype.kind == "f"
     if m >= n:
         return None
-    lengths = typical_lengths(system)
-    # Thresholds in noise levels, near the best for each undersampling.
-    threshold = 1 + 0.6 * math.log(n / m) - 0.4 * system.nonneg
-    threshold = threshold if real else 0.4 + 0.62 * threshold
+    lengths = system.typical_lengths
+    threshold = _threshold(system)
     x, support, z = system.zeros(), np.zeros(0, np.intp), system.b
     history = [math.inf] * 10
     while not job.expired():
@@ -47,3 +55,50 @@ def guess(system: System, job: Job, accuracy: float) -> Array | None:
         x[support] = u[support] * (1 - cut) / lengths[support]
         z = (len(support) + real * cut.sum()) / m * z - system.residual(x)
     return None
+
+
+def iterates(goal: Goal, job: Job) -> Iterator[Iterate]:
+    """Answers to a goal that leaves a residual, for as long as they improve quickly.
+
+    With a soft threshold θ and an Onsager factor κ, a fixed point solves the lasso for
+    λ = (1 - κ)θ, with ν = -z/θ. Holding ‖ν‖ keeps the steps stable, and gives the exact penalty.
+    For the other goals ‖ν‖ is moved slowly until λ is the penalty, or σ/‖ν‖.
+    """
+    system, real = goal.system, goal.system.dtype.kind == "f"
+    if system.m >= system.n:
+        return
+    squares = system.typical_lengths**2
+    x, support, z = system.zeros(), np.zeros(0, np.intp), system.b
+    residual, onsager, wanted = -z, 0.0, job.tol / 2
+    held = goal.weight < math.inf
+    length = goal.weight if held else math.sqrt(system.m / squares.mean()) / _threshold(system)
+    history = [math.inf] * (_PATIENCE + 1)
+    while not job.expired() and min(history[-_PATIENCE:]) <= min(history[:-_PATIENCE]) / 3:
+        u = system.adjoint(z)
+        size = u if system.nonneg else np.abs(u)
+        if not 0 < (peak := float(size.max())) < 1e150:
+            return
+        nu = -z / max(peak, norm(z) / goal.weight)
+        lower, upper = goal.bound(nu), goal.value(x[support], residual)
+        if goal.constrained:
+            upper += 2 * norm(nu) * max(norm(residual) - system.sigma, 0)
+        goal.report(job, lower, upper)
+        gap = abs(upper - lower) / (upper or math.nan)
+        if gap <= wanted:
+            yield Iterate(x.copy(), nu)
+            wanted = gap / 3
+        if not (wanted > 1e-16 and onsager < 1):
+            return
+        if not held:
+            ratio = (1 - onsager) * norm(z) / (goal.penalty * length + system.sigma)
+            length *= min(max(ratio, 0.5), 1.2) ** (_GAIN * (1 - onsager))
+        theta = norm(z) / length
+        history.append(gap * theta)  # At first it is θ that falls, and then the gap.
+        u[support] += x[support] * squares[support]
+        size[support] = u[support] if system.nonneg else np.abs(u[support])
+        x[support], support = 0, np.flatnonzero(size > theta)
+        cut = theta / size[support]
+        x[support] = u[support] * (1 - cut) / squares[support]
+        onsager = (len(support) - (0 if real else cut.sum() / 2)) / system.m
+        residual = system.residual(x)
+        z = onsager * z - residual

@@ -33,7 +33,7 @@ def iterates(goal: Goal, pool: Pool, job: Job, start: Array | None) -> Iterator[
     residual, lam, wanted, nu = -system.b, math.inf, goal.penalty, None
     for _ in range(60):
         g = system.adjoint(residual if nu is None else lam * nu)
-        pressure = goal.pressure(g)
+        pressure = goal.system.pressure(g)
         peak = float(pressure.max())
         if not peak > 0:
             return
@@ -171,7 +171,7 @@ class _PoolLasso:
 
         signs, best, careful = np.sign(self.z), value(self.z, gram @ self.z), False
         if not signs.any():
-            first = np.argmax(self.goal.pressure(-self.c) / costs)
+            first = np.argmax(self.goal.system.pressure(-self.c) / costs)
             signs[first] = np.sign(self.c[first])
         for _ in range(200):
             if self.spent or not len(places := np.flatnonzero(signs)):
@@ -188,7 +188,7 @@ class _PoolLasso:
                 signs[wrong] = 0
                 continue
             Gz = gram @ z
-            excess = np.where(z == 0, self.goal.pressure(Gz - self.c) / costs - 1, 0)
+            excess = np.where(z == 0, self.goal.system.pressure(Gz - self.c) / costs - 1, 0)
             if excess.max() <= 1e-10:
                 self.z, self.face = z, face
                 return True

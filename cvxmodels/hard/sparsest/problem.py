@@ -70,6 +70,10 @@ class Sparsest(HardProblem):
         """Basis pursuit. Its minimizer is often the sparsest, but its value bounds no count."""
         return self._relaxation
 
+    def drift(self, x: Array) -> float:
+        """None to allow for: this problem asks for the constraint only to rounding."""
+        return 0.0
+
     def primal(self, M: float) -> cp.Problem:
         """The integer program with |xⱼ| ≤ M zⱼ. It is wrong if M is too small."""
         n, model = self.system.n, self._relaxation
@@ -133,8 +137,8 @@ class Sparsest(HardProblem):
         return Certificate(min(lower, upper), upper, {"x": x}, dual)
 
     def _feasible(self, given: Any) -> Array | None:
-        system = self.system
-        if system.meets(x := system.zeros(), system.b):
+        system, x = self.system, self.system.zeros()
+        if system.met_by_zero:
             return x
         if given is not None and np.abs(given).max() < 1e100:
             x = np.array(given if system.dtype.kind == "c" else np.real(given), system.dtype)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,30 +16,29 @@ from cvxmodels.core.model import Footprint, Model, Scaled
 from cvxmodels.core.solution import Solution
 from cvxmodels.data.arrays import Array, Matrix, vector
 from cvxmodels.data.inconsistency import separating_ray
-from cvxmodels.data.operators import LinearMap, is_complex, linear_map
+from cvxmodels.data.operators import LinearMap, is_complex, linear_map, require_range
 from cvxmodels.data.system import System, norm
-from cvxmodels.errors import InvalidInput
 from cvxmodels.lazy import cp
 from cvxmodels.models.sensing.solution import SensingSolution
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class SensingModel(Model):
-    """A model of x given A and b. With complex data, read Aᴴ for Aᵀ and Re bᴴν for bᵀν."""
+    """A model of x given A and b. With complex data, read Aᴴ for Aᵀ and Re bᴴν for bᵀν.
+
+    Repairs on a large A are iterative. A route can bound them by a "deadline" in its primal point.
+    """
 
     A: LinearMap
     b: Array
 
     solution_type: ClassVar[type[Solution]] = SensingSolution
+    by_row: ClassVar[bool] = False  # whether an equation may give each row its own units
 
     def __post_init__(self) -> None:
         A = linear_map("A", self.A)
         b = vector("b", self.b, A.shape[0], complex_ok=True)
-        if (size := np.abs(b).max()) and not 1e-100 <= size <= 1e100:
-            raise InvalidInput(
-                f"b's largest entry is {size:.1e}, and squares of that size leave the range of "
-                "floating point. Change its units to bring it between 1e-100 and 1e100."
-            )
+        require_range("b", np.abs(b).max())
         self._set(A=A, b=b)
 
     @cached_property
@@ -70,8 +70,8 @@ class SensingModel(Model):
         )
 
     def scaled(self) -> Scaled:
-        system, rows = self.system, self._row_scale()
-        A, b = self.matrix, self.b
+        system, A, b = self.system, self.matrix, self.b
+        rows = system.row_scale if self.by_row and not system.split else None
         if rows is not None:
             system, A, b = system.balanced, A * rows[:, None], b * rows
         lengths = system.column_norms[system.column_norms > 0]
@@ -92,9 +92,9 @@ class SensingModel(Model):
     @abstractmethod
     def _cones(self) -> frozenset[str]: ...
 
-    def _row_scale(self) -> Array | None:
-        """Factors for the rows, where the model allows each row its own units."""
-        return None if self.system.split else self.system.row_scale
+    def drift(self, x: Array) -> float:
+        """The share by which the objective may rise from x to a point that is exactly feasible."""
+        return 0.0
 
     def _x(self) -> cp.Variable:
         return cp.Variable(self.A.shape[1], name="x", complex=self.system.dtype.kind == "c")
@@ -127,6 +127,7 @@ class SensingModel(Model):
         return condition("primal_feasibility", "nu", system.unpack(missed), terms)
 
     @np.errstate(all="ignore")
-    def _inconsistency(self, dual: Point) -> Certificate | None:
-        ray = separating_ray(self.system, self._given({}, dual)[1])
+    def _inconsistency(self, primal: Point, dual: Point) -> Certificate | None:
+        offered, deadline = self._given({}, dual)[1], primal.get("deadline", math.inf)
+        ray = separating_ray(self.system, offered, deadline)
         return None if ray is None else self.verdict("infeasible", {"nu": self.system.unpack(ray)})

@@ -13,6 +13,7 @@ from cvxmodels.core.certificate import Certificate, Point
 from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.core.model import Formula
 from cvxmodels.data.arrays import Array, number
+from cvxmodels.data.conditioning import drift
 from cvxmodels.data.least_squares import restore
 from cvxmodels.data.system import System, inner, norm
 from cvxmodels.errors import InvalidInput
@@ -35,6 +36,7 @@ class BasisPursuit(L1Model):
     nonneg: bool = False
 
     solution_type = BasisPursuitSolution
+    by_row = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -74,7 +76,10 @@ class BasisPursuit(L1Model):
         return Formula(r"\|x\|_1", [fit, *signs]), Formula(value, [box])
 
     def check_ray(self, primal: Point, dual: Point) -> Certificate | None:
-        return self._inconsistency(dual)
+        return self._inconsistency(primal, dual)
+
+    def drift(self, x: Array) -> float:
+        return drift(self.system, x, 1)
 
     def shapes(self) -> tuple[dict[str, Any], dict[str, Any]]:
         m, n = self.A.shape
@@ -94,23 +99,17 @@ class BasisPursuit(L1Model):
             dual["lam"] = lam
         return primal, dual
 
-    def _upper(self, x: Array, nu: Array) -> tuple[float, Array, Array] | None:
-        found = restore(self.system, x)
+    def _upper(self, x: Array, nu: Array, deadline: float) -> tuple[float, Array, Array] | None:
+        found = restore(self.system, x, deadline=deadline)
         return found and (self._norm_at_feasible(found[0], nu), *found)
 
     def _conjugate(self, nu: Array) -> float:
         return self.sigma * norm(nu)
 
-    def _adjoint_error(self, nu: Array) -> Array:
-        return self.system.adjoint_error(nu)
-
-    def _row_scale(self) -> Array | None:
-        return None if self.system.split else self.system.row_scale
-
     def _multiplier(self, x: Array, residual: Array) -> Array:
         if not (self.sigma and x.any()):
             return self._interpolant(x)
-        peak = self._pressure(self.system.adjoint(residual)).max()
+        peak = self.system.pressure(self.system.adjoint(residual)).max()
         return residual / peak if peak > 0 else 0 * residual
 
     def _residual(self, nu: Array) -> Array:

@@ -10,6 +10,7 @@ import numpy as np
 from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.core.model import Formula
 from cvxmodels.data.arrays import Array, number
+from cvxmodels.data.conditioning import drift
 from cvxmodels.data.least_squares import restore
 from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.data.system import inner, norm
@@ -51,7 +52,15 @@ class ExactPenalty(L1Model):
             Formula(r"-b^\top \nu", [r"\|A^\top \nu\|_\infty \le 1", r"\|\nu\|_2 \le \mu"]),
         )
 
-    def _upper(self, x: Array, nu: Array) -> tuple[float, Array, Array]:
+    def drift(self, x: Array) -> float:
+        system, residual = self.system, self.system.residual(x)
+        if not (x.any() and system.meets(x, residual)):
+            return 0.0
+        # Paying for the residual is the other way to an exact bound.
+        paid = self.weight * self._residual_above(x, residual) / self._norm_above(x)
+        return min(paid, drift(system, x, 1))
+
+    def _upper(self, x: Array, nu: Array, deadline: float) -> tuple[float, Array, Array]:
         system = self.system
 
         def at(x: Array, residual: Array) -> tuple[float, Array, Array]:
@@ -65,7 +74,7 @@ class ExactPenalty(L1Model):
         options = [at(system.zeros(), -system.b), at(x, residual)]
         # A large weight times a solver's residual would swamp the objective.
         nearly_exact = norm(residual) < 1e-6 * norm(system.b)
-        if nearly_exact and (found := restore(system, x)):
+        if nearly_exact and (found := restore(system, x, deadline=deadline)):
             options.append((self._norm_at_feasible(found[0], nu), *found))
         return min(options, key=lambda found: found[0])
 

@@ -15,6 +15,7 @@ import numpy as np
 from cvxmodels.core.certificate import Certificate, Point
 from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.data.arrays import Array
+from cvxmodels.data.conditioning import allowance
 from cvxmodels.data.least_squares import Columns
 from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.data.system import inner, norm
@@ -31,8 +32,8 @@ class L1Model(SensingModel):
         return 1.0
 
     @abstractmethod
-    def _upper(self, x: Array, nu: Array) -> tuple[float, Array, Array] | None:
-        """A bound from x made feasible, with that x and its residual."""
+    def _upper(self, x: Array, nu: Array, deadline: float) -> tuple[float, Array, Array] | None:
+        """A bound from x made feasible by the deadline, with that x and its residual."""
 
     @abstractmethod
     def _conjugate(self, nu: Array) -> float:
@@ -52,17 +53,8 @@ class L1Model(SensingModel):
 
     def _excess(self, nu: Array, g: Array) -> float:
         """The factor by which ν exceeds the dual's constraints, rounding included."""
-        return float((self._pressure(g) + self._adjoint_error(nu)).max()) / self._level
-
-    def _adjoint_error(self, nu: Array) -> Array:
-        return self.system.adjoint_error(nu, by_row=False)
-
-    def _row_scale(self) -> Array | None:
-        return None
-
-    def _pressure(self, g: Array) -> Array:
-        """What the dual holds below λ, given g = Aᴴν."""
-        return -g if self.system.nonneg else np.abs(g)
+        error = self.system.adjoint_error(nu, by_row=self.by_row)
+        return float((self.system.pressure(g) + error).max()) / self._level
 
     def shapes(self) -> tuple[dict[str, Any], dict[str, Any]]:
         primal, dual = super().shapes()
@@ -81,9 +73,10 @@ class L1Model(SensingModel):
         conjugate = self._conjugate(nu)
         lower = -inner(system.b, nu) - conjugate
         lower -= rounding_margin(system.m, np.abs(system.b) @ np.abs(nu) + conjugate)
-        if not lower > 0:
+        if system.met_by_zero or not lower > 0:
             lower, nu, g = 0.0, np.zeros_like(nu), np.zeros_like(g)
-        found = self._upper(x if norm(system.b) > system.sigma else system.zeros(), nu)
+        x = system.zeros() if system.met_by_zero else x
+        found = self._upper(x, nu, primal.get("deadline", math.inf))
         if found is None:
             return Certificate(lower, math.inf, {}, self._points(x, system.b, nu, g)[1])
         upper, x, residual = found
@@ -92,7 +85,7 @@ class L1Model(SensingModel):
             upper,
             *self._points(x, residual, nu, g),
             conditions=self._conditions(x, residual, nu, g),
-            derived={"slack": 1 - self._pressure(g) / self._level},
+            derived={"slack": 1 - self.system.pressure(g) / self._level},
         )
 
     @np.errstate(all="ignore")
@@ -104,7 +97,7 @@ class L1Model(SensingModel):
         size, g = np.abs(x), g / self._level
         return (
             *self._fit_conditions(x, residual, nu),
-            condition("dual_feasibility", "x", np.maximum(self._pressure(g) - 1, 0), 1.0),
+            condition("dual_feasibility", "x", np.maximum(self.system.pressure(g) - 1, 0), 1.0),
             # -g is the sign of x wherever x is not zero; each entry counts by its size.
             condition("stationarity", "x", x + size * g, size.sum()),
             condition("complementarity", "x", size + (g.conj() * x).real, size.sum()),
@@ -120,7 +113,7 @@ class L1Model(SensingModel):
         """The x that goes with an optimal ν: least squares on the columns where ν is tight."""
         system = self.system
         g = system.adjoint(nu)
-        tight = np.flatnonzero(self._pressure(g) >= (1 - 1e-5) * self._level)
+        tight = np.flatnonzero(self.system.pressure(g) >= (1 - 1e-5) * self._level)
         columns, residual = Columns(system, tight), self._residual(nu)
         if residual is None:
             # The residual is tν, and off the tight columns it must cancel b.
@@ -144,7 +137,7 @@ class L1Model(SensingModel):
         """‖x‖₁ for an x that meets the system to rounding, plus what that rounding is worth."""
         if not x.any():
             return self.system.price(x, nu)
-        share = self.system.slack(x) / norm(self.system.b)
+        share = self.system.slack(x) / norm(self.system.b) + allowance(self.system, x, 1)
         return self._norm_above(x) * (1 + share) + self.system.price(x, nu)
 
     def _residual_above(self, x: Array, residual: Array) -> float:

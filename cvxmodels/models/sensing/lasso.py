@@ -51,7 +51,7 @@ class Lasso(L1Model):
     def _level(self) -> float:
         return self.penalty
 
-    def _upper(self, x: Array, nu: Array) -> tuple[float, Array, Array]:
+    def _upper(self, x: Array, nu: Array, deadline: float) -> tuple[float, Array, Array]:
         def at(x: Array, residual: Array) -> tuple[float, Array, Array]:
             misfit = np.square(self._residual_above(x, residual)) / 2
             return misfit + self.penalty * self._norm_above(x), x, residual

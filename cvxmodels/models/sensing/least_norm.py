@@ -12,6 +12,7 @@ from cvxmodels.core.certificate import Certificate, Point
 from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.core.model import Formula
 from cvxmodels.data.arrays import Array
+from cvxmodels.data.conditioning import allowance, drift
 from cvxmodels.data.least_squares import Columns, restore
 from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.data.system import inner, norm
@@ -28,6 +29,8 @@ class LeastNorm(SensingModel):
 
     At the optimum, x = -½Aᵀν = A⁺b.
     """
+
+    by_row = True
 
     def primal(self) -> cp.Problem:
         x = self._x()
@@ -55,11 +58,13 @@ class LeastNorm(SensingModel):
         lower -= rounding_margin(system.m, inner(np.abs(system.b), np.abs(nu)))
         if not lower > 0:
             lower, nu, g = 0.0, np.zeros_like(nu), np.zeros_like(g)
-        found = restore(system, x if system.b.any() else system.zeros(), sparse=False)
+        x = x if system.b.any() else system.zeros()
+        found = restore(system, x, sparse=False, deadline=primal.get("deadline", math.inf))
         if found is None:
             return Certificate(lower, math.inf, {}, {"nu": nu})
         x, residual = found
-        upper = inner(x, x) * (1 + 2 * system.slack(x) / (norm(system.b) or 1))
+        share = system.slack(x) / (norm(system.b) or 1) + allowance(system, x, 2)
+        upper = inner(x, x) * (1 + share) ** 2
         upper += rounding_margin(system.n, upper) + system.price(x, nu)
         conditions = self._conditions(x, residual, g)
         return Certificate(lower, upper, {"x": x}, {"nu": nu}, conditions=conditions)
@@ -70,7 +75,10 @@ class LeastNorm(SensingModel):
         return self._conditions(x, self.system.residual(x), g)
 
     def check_ray(self, primal: Point, dual: Point) -> Certificate | None:
-        return self._inconsistency(dual)
+        return self._inconsistency(primal, dual)
+
+    def drift(self, x: Array) -> float:
+        return drift(self.system, x, 2)
 
     def _conditions(self, x: Array, residual: Array, g: Array) -> tuple[Condition, ...]:
         stationarity = condition("stationarity", "x", 2 * x + g, 2 * norm(x) + norm(g))

@@ -9,9 +9,19 @@ import numpy as np
 
 from cvxmodels.core.solution import Solution
 from cvxmodels.data.arrays import Array
+from cvxmodels.data.conditioning import MOST_DRIFT, rank_is_clear
 from cvxmodels.data.least_squares import factorable
 from cvxmodels.errors import NoPoint
 from cvxmodels.models.sensing.uniqueness import is_unique
+
+_DRIFT = (
+    "upper holds for a b within rounding of yours. A may be so ill-conditioned that the last "
+    "digits of b move the optimum; allow for noise in b, as BasisPursuit's sigma does."
+)
+_UNCLEAR_RANK = (
+    "infeasibility holds for an A within rounding of yours. Its singular values fade into "
+    "rounding error, so a huge x may meet the measurements."
+)
 
 
 class SensingSolution(Solution):
@@ -35,6 +45,20 @@ class SensingSolution(Solution):
         share = np.maximum(size / (size.max() or 1), effect / (effect.max() or 1))
         slack = self.certificate.derived.get("slack", 0.0)
         return np.flatnonzero(share > np.clip(slack, 1e-12, 1e-4))
+
+    @property
+    def caveats(self) -> tuple[str, ...]:
+        return self._caveats
+
+    @cached_property
+    @np.errstate(all="ignore")
+    def _caveats(self) -> tuple[str, ...]:
+        """Found when first asked for, since on a large A that can take as long as the solve."""
+        proof, system = self.certificate, self.problem.system
+        if proof.verdict:
+            return () if system.nonneg or rank_is_clear(system) else (_UNCLEAR_RANK,)
+        settled = "x" not in proof.primal or self.problem.drift(self.x) <= MOST_DRIFT
+        return () if settled else (_DRIFT,)
 
     def notes(self) -> Sequence[str]:
         return [f"{len(self.support)} of {len(self.x)} entries are nonzero."]

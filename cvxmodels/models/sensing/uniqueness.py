@@ -24,7 +24,7 @@ def is_unique(system: System, x: Array, nu: Array, support: Array, gap: float) -
     if system.row_scale is not None:
         system, nu = system.balanced, nu / system.row_scale
     g = system.adjoint(nu)
-    level = -g if system.nonneg else np.abs(g)
+    level = system.pressure(g)
     error = system.adjoint_error(nu)
     if system.sigma:
         # The gap bounds the angle between ν and the one optimal multiplier.
