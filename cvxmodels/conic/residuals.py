@@ -35,6 +35,7 @@ _DEGENERATE, _SUSPECT = 1e-9, 3e-8
 _OWN_ROW, _OWN_COLUMN = 1e-6, 1e-9
 _SHARE = 0.05  # at the default tol, terms must cancel to over 7 digits for their sum to count as 0
 _FLAT = 1e4  # and where they all vanish, the point must be within about 1e-9 units of a zero
+_VANISHED = 1e-10  # of that scale: a value that is all rounding
 _NEAR = 1e-4  # of the natural unit: an interval beyond this is not near 0
 _NEGLIGIBLE = 1e-12  # of the terms: an interval within this is kept from 0 by rounding alone
 _EXACT = 1e-12  # an equation that holds to this, in its own terms, hides no other solution
@@ -103,6 +104,8 @@ def _near_zero(
     # No shift changes the terms that cancel within a curved cone.
     within = np.abs(y * (program.b - program.A @ x))[cones.curved[cones.of_row]].sum()
     flat = unit * min(_SHARE, _FLAT * program.flatness) if lower <= 0 <= upper else 0.0
+    if upper <= _VANISHED * flat and not (program.c.any() or program.offset):
+        lower = max(lower, 0.0)  # A sum of squares needs no multipliers for that.
     return lower, upper, float(max(_SHARE * terms, min(unit, within), flat))
 
 

@@ -19,8 +19,9 @@ from cvxmodels.dispatch import table
 from cvxmodels.errors import InvalidInput
 
 Verdict = Literal["strong", "gap", "not dual", "infeasible", "inconclusive"]
-_MODEST_SECONDS = 5.0  # a side that would take a conic solver longer goes to an engine first
-_SLOW_SECONDS = 15.0  # and longer still, to an engine of the other side if it has none
+# Estimates of a conic solver's time, beyond which a side goes to an engine.
+_MODEST_SECONDS = 5.0  # to one of the other side, if it has none of its own
+_QUICK_SECONDS = 0.3  # once a conic solver has done the other side, independently of any engine
 _MEANING = {
     "strong": "the optima agree, so strong duality holds.",
     "gap": "the dual is a bound, but not a tight one. Check the derivation and Slater's condition.",
@@ -90,8 +91,11 @@ def compare(
     job = new_job(solver=solver, tol=tol, time_limit=time_limit, seed=seed)
     model = _convex(primal, "primal")
     if dual is None and isinstance(primal, Problem):
-        first = _solve_side(model, "primal", job.inner(0.5), progress)
-        return _of_model(first, _solve_side(model, "dual", job.inner(), progress))
+        from cvxmodels.conic.solvers import SOLVERS
+
+        first = _solve_side(model, "primal", _MODEST_SECONDS, job.inner(0.5), progress)
+        patience = _QUICK_SECONDS if first.solver in SOLVERS else _MODEST_SECONDS
+        return _of_model(first, _solve_side(model, "dual", patience, job.inner(), progress))
     if dual is None:
         from cvxmodels.conic.dualize import dual_of
 
@@ -129,20 +133,22 @@ def _constant(problem: Any) -> bool:
     return not isinstance(problem, Problem) and problem.objective.expr.is_constant()
 
 
-def _solve_side(model: Model, side: Side, job: Job, progress: bool | None) -> Solution:
+def _solve_side(
+    model: Model, side: Side, patience: float, job: Job, progress: bool | None
+) -> Solution:
     """By the side's CVXPY builder where that is quick, since engines may serve both sides alike."""
     from cvxmodels.conic import solvers
 
     job, size = dataclasses.replace(job, side=side), model.footprint(side)
     first = solvers.SOLVERS["clarabel"] if size is None else solvers.order(size)[0]
     seconds = 0.0 if size is None else first.seconds(size)
-    if job.solver is None and seconds <= _MODEST_SECONDS and _first_route(model, first.name, side):
+    if job.solver is None and seconds <= patience and _first_route(model, first.name, side):
         found = best_effort(model, job.inner(solver=first.name), progress)
         if found.status != "bracketed" or job.expired():
             return found
     route = _first_route(model, job.solver, side)
     if route is None or (
-        job.solver is None and route in solvers.SOLVERS and seconds > _SLOW_SECONDS
+        job.solver is None and route in solvers.SOLVERS and seconds > _MODEST_SECONDS
     ):
         # Any route gives both a primal and a dual point. The solution's `side` shows which ran.
         job = dataclasses.replace(job, side=None)
