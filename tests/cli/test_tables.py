@@ -50,6 +50,7 @@ SAME = {
     "empty rows": "\n,,\n" + CLEAN.replace("cat\n", "cat\n\n,,\n  \n") + ",,\n",
     "title": "Animals\n" + CLEAN,
     "title with commas": "Animals, by mass, 2024\n\n" + CLEAN,
+    "title with a time": "2024 12:30\n" + CLEAN,
     "padded title": "Animals, by mass;;\n;;\n" + GERMAN,
     "title with a number": "Year,2024\nAnimals\n" + CLEAN,
     "separator line": "sep=;\n" + GERMAN,
@@ -91,6 +92,8 @@ def test_the_same_table(read, form, target):
         ("0,1,2\n.5,1.5,2\n", None, {"header": False}, [[0, 1, 2], [0.5, 1.5, 2]]),
         (",a,b\n0,5,6\n1,7,8\n", None, {"ignore": ["1"]}, [[5, 6], [7, 8]]),
         ('id,a\n"x\ny",1\n#2,2\n', None, {"ignore": ["id"]}, [[1], [2]]),
+        ("t,a\n2024-01-02 12:30 ,1\n2024-01-03 12:30 ,2\n", None, {"ignore": ["t"]}, [[1], [2]]),
+        ("a,tags\n1,x;y\n2,z;y\n3,x|y;z\n", None, {"ignore": ["tags"]}, [[1], [2], [3]]),
         ("#1,1,2\n#2,3,4\n", None, {"ignore": ["1"]}, [[1, 2], [3, 4]]),
         ("a,b\n1" + "0" * 30 + ",1\n", None, {}, [[1e30, 1]]),
         ("größe,b\n1,2\n".encode("cp1252"), "größe", {"encoding": "cp1252"}, [[2]]),
@@ -155,6 +158,11 @@ def test_labels(read, cells, labels):
         ("\n\n", None, "empty"),
         ("größe\n1\n".encode("cp1252"), None, "not UTF-8.*--encoding"),
         (b"PK\x03\x04\x14\0\0\0", None, "not UTF-8"),
+        (CLEAN + "#N/A\n", "kind", "row 6, column 1 .*'#N/A'"),
+        ('"a" "b"\n"1" 5 6\n"2" 7 8\n', "b", "column 3 has no name.*row names"),
+        ('"a" "b"\n"1" 5 6\n"2" 7 8\n', "-1", "row 1 is neither"),
+        ("1 1:2\n-1 2:1\n", "2", "target is first"),
+        ("Title\ncat 1:2\n1 1:3\n-1 2:1\n", None, "line 2 .* not LIBSVM"),
         ("1 1:2\n\n-1 2:1 1:3\n", None, "line 3 .* not LIBSVM"),
         ("1 1:2\n-1 1:nan\n", None, "line 2 .* not LIBSVM"),
         ("1 1:2\n-1 1:0,5\n", None, "line 2 .* not LIBSVM"),
@@ -165,8 +173,15 @@ def test_the_cause_is_named(read, content, target, message):
         read(content, target, labels=target == "kind")
 
 
+def test_labels_with_decimal_commas(read):
+    assert read("x;y\n0,5;1,0\n2;-1,0\n3;1\n", "y", labels=True).y.tolist() == [1, -1, 1]
+
+
 def test_libsvm(read):
-    data = read("\ufeff# rows\r\n-1\r\n+1 1:0.5\t3:-2 \r\n\r\n-1 2:1e3 # last\r\n", labels=True)
+    data = read(
+        "\ufeffHeart data\r\n\r\n# rows\r\n-1\r\n+1 1:0.5\t3:-2 \r\n\r\n-1 2:1e3 # last\r\n",
+        labels=True,
+    )
     assert data.X.toarray().tolist() == [[0, 0, 0], [0.5, 0, -2], [0, 1e3, 0]]
     assert data.y.tolist() == [-1, 1, -1]
 

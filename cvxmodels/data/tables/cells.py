@@ -53,7 +53,7 @@ def numbers(cells: Sequence[str], decimal: str | None, usual: str | None) -> Arr
     return values
 
 
-def classes(cells: Sequence[str]) -> Array:
+def classes(cells: Sequence[str], mark: str) -> Array:
     """Labels: numbers if all of them are, or else text."""
     tidy = {cell: cell.strip().replace("\xa0", " ") for cell in set(cells)}
     words = [tidy[cell] for cell in cells]
@@ -61,7 +61,8 @@ def classes(cells: Sequence[str]) -> Array:
     if bad := {word for word in distinct if is_missing(word) or "\n" in word}:
         k = next(k for k, word in enumerate(words) if word in bad)
         raise BadCell(k, f"{_holds(words[k])}. Give the row a label, or delete it.")
-    values = {word: _float(word.replace("−", "-").replace("_", "!")) for word in distinct}
+    plain = str.maketrans({"−": "-", "_": "!", mark: "."})
+    values = {word: _float(word.translate(plain)) for word in distinct}
     if all(abs(value) < 2**53 for value in values.values()):
         return whole_if_possible(np.array([values[word] for word in words]))
     return np.array(words, object)

@@ -27,20 +27,23 @@ class Sheet:
         lines = text.split("\n")
         self.separator, names, start, self.margin, self.width = find_layout(lines, target, header)
         self.numbers = [k for k in range(start, len(lines)) if self._holds_data(lines[k])]
-        self.lines = [lines[k] for k in self.numbers]
-        if not self.lines:
+        lines = [lines[k] for k in self.numbers]
+        if not lines:
             raise InvalidInput("it has no rows of numbers below its first line. Add the data.")
         self.has_header = bool(names)
         # pandas must be told of every cell, or it takes the first for an index or drops the last.
         if self.separator == " ":
-            self.most = max(len(line.split()) for line in self.lines)
+            self.most = max(len(line.split()) for line in lines)
         else:
-            self.most = max(line.count(self.separator) for line in self.lines) + 1
+            self.most = max(line.count(self.separator) for line in lines) + 1
         self.most = max(self.most, self.width)
         self.names = names + [""] * (self.most - len(names))
-        require_memory(80.0 * self.most * len(self.lines), "its table", "Use fewer rows.")
-        self.body = "\n".join(self.lines)
-        only_commas = self.separator != "," and "," in self.body and "." not in self.body
+        require_memory(80.0 * self.most * len(lines), "its table", "Use fewer rows.")
+        # A file's text is several times the size of its numbers, so it is kept only once.
+        body = io.BytesIO()
+        body.writelines(f"{line}\n".encode(errors="replace") for line in lines)
+        self.body = body.getvalue()
+        only_commas = self.separator != "," and b"," in self.body and b"." not in self.body
         self.mark = "," if only_commas else "."
 
     def read(
@@ -70,21 +73,25 @@ class Sheet:
             return values[:, :-1], values[:, -1], names
         X = self._numbers(frame, used, decimal)
         try:
-            return X, cells.classes(frame[chosen].tolist()), names
+            return X, cells.classes(frame[chosen].tolist(), decimal or self.mark), names
         except cells.BadCell as bad:
             raise self._at(bad.args[0], chosen, bad.args[1]) from None
+
+    @property
+    def lines(self) -> list[str]:
+        return self.body.decode().split("\n")[:-1]
 
     def _holds_data(self, line: str) -> bool:
         if line.startswith("#"):  # A comment, unless it is as wide as a row: #N/A, or a label.
             if self.separator == " " or self.width == 1:
                 return line[1:2].isalnum()
-            return line.count(self.separator) >= self.width - 1
+            return line.count(self.separator) >= self.width - 1 or cells.is_missing(line.strip())
         return not is_blank(line)
 
     def _frame(self, dtype: Any) -> Any:
         try:
             frame = pd.read_csv(
-                io.BytesIO(self.body.encode(errors="replace")),
+                io.BytesIO(self.body),
                 sep=r"\s+" if self.separator == " " else self.separator,
                 header=None,
                 names=range(self.most),
@@ -122,9 +129,11 @@ class Sheet:
                 "for decimal commas between commas.",
             )
         if self.has_header:
-            raise self._at(
-                row, k, f"has no name above it. Name it, or leave it out with --ignore {k + 1}."
-            )
+            mend = f"Name it, or leave it out with --ignore {k + 1}."
+            if k == self.width - 1 and all(self.names[:k]):
+                # R writes no name for its row names, so each name may belong one column further.
+                mend = "Name it, or begin the header with one more name if column 1 is row names."
+            raise self._at(row, k, f"has no name above it. {mend}")
         return True
 
     def _numbers(self, frame: Any, columns: list[int], decimal: str | None) -> Array:
@@ -134,7 +143,9 @@ class Sheet:
             values = frame[columns].to_numpy(float)
             doubtless = decimal or usual == self.mark or (self.mark == "." and not usual)
             fraction = ((values != 0) & (np.abs(values) < 1)).any()
-            if np.isfinite(values).all() and (doubtless or fraction or self.mark not in self.body):
+            if np.isfinite(values).all() and (
+                doubtless or fraction or self.mark.encode() not in self.body
+            ):
                 return values
         # Plain text is found without first turning every cell of a large table into a string.
         for k in (k for k in columns if frame[k].dtype.kind == "O"):
@@ -174,7 +185,7 @@ class Sheet:
         return f"Its columns are {', '.join(shown)}."
 
     def _at(self, row: int, column: int, complaint: str) -> InvalidInput:
-        if '"' in self.body:  # A quoted cell may span lines.
+        if b'"' in self.body:  # A quoted cell may span lines.
             record = next(itertools.islice(rows(self.lines, self.separator), row, None), None)
             row = record.start if record else row
         name = f" ({self.names[column][:40]!r})" if self.names[column] else ""

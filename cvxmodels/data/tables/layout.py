@@ -100,7 +100,9 @@ def find_layout(lines: list[str], target: str | None, header: bool | None) -> La
         cells[0] = cells[0].removeprefix("# ")
         cells = cells[1:] if separator == " " and cells[0] == "#" else cells
         return Layout(separator, cells, names.end, 0, max(width, len(cells)))
-    _require_only_titles(sample[: sample.index(first)], separator, width)
+    at = sample.index(first)
+    numbered = all(row.cells[0] == str(k) for k, row in enumerate(sample[at:], 1))
+    _require_only_titles(sample[:at], separator, width, numbered)
     if header is None:
         _require_data(first, sample, lines)
     margin = min(next(k for k, cell in enumerate(row.cells) if cell) for row in tail)
@@ -108,20 +110,26 @@ def find_layout(lines: list[str], target: str | None, header: bool | None) -> La
 
 
 def _separator(lines: list[str]) -> tuple[str, list[Row]]:
-    """The first separator that splits most rows. Commas come late: they may be decimal marks."""
+    """The first separator that splits numbers off. Commas come late: they may be decimal marks."""
     head = "".join(itertools.islice(itertools.filterfalse(is_blank, lines), _SAMPLE))
     tried = [separator for separator in "\t;|," if separator in head]
     tried += [" "] if " " in head or "\t" in head else []
-    # A single column is split by nothing.
-    for separator in [*tried, "\t"]:
-        sample, size = [], 0
-        for row in itertools.islice(rows(lines, separator), _SAMPLE):
-            sample.append(row)
-            if (size := size + len(lines[row.start])) > _SAMPLE_CHARACTERS and len(sample) > 5:
-                break
-        if sample and _width(sample) > 1:
+    wordy = None
+    for separator in tried:
+        if (sample := _sample(lines, separator)) and _width(sample) > 1:
+            if any(looks_numeric(cell) for row in sample[len(sample) // 2 :] for cell in row.cells):
+                return separator, sample
+            wordy = wordy or (separator, sample)
+    return wordy or ("\t", _sample(lines, "\t"))  # A single column is split by nothing.
+
+
+def _sample(lines: list[str], separator: str) -> list[Row]:
+    sample, size = [], 0
+    for row in itertools.islice(rows(lines, separator), _SAMPLE):
+        sample.append(row)
+        if (size := size + len(lines[row.start])) > _SAMPLE_CHARACTERS and len(sample) > 5:
             break
-    return separator, sample
+    return sample
 
 
 def _width(sample: list[Row]) -> int:
@@ -154,11 +162,13 @@ def _named(top: list[Row], below: list[Row], target: str | None) -> Row | None:
     return max(found, key=lambda row: (min(row.filled, top[-1].filled), row.start), default=None)
 
 
-def _require_only_titles(above: list[Row], separator: str, width: int) -> None:
+def _require_only_titles(above: list[Row], separator: str, width: int, numbered: bool) -> None:
     for row in above:
         # One name above 1,5 may head a single column with decimal commas.
         doubtful = separator == "," and width == 2
-        title = (row.filled == 1 and not doubtful) or separator == " "
+        # R numbers its rows, and names every column but that one.
+        words = separator == " " and not (numbered and row.filled == width - 1)
+        title = (row.filled == 1 and not doubtful) or words
         if not (_is_comment(row) or title) or is_missing(max(row.cells, key=len)):
             raise InvalidInput(
                 f"row {row.start + 1} is neither data nor a name for each of the {width} columns. "

@@ -14,15 +14,21 @@ from cvxmodels.data.tables.cells import whole_if_possible
 from cvxmodels.errors import InvalidInput
 from cvxmodels.machine import require_memory
 
-_ROW = re.compile(r"^[ \t]*[-+]?[\d.][\d.,e+-]*[ \t]+(qid|\d+):[^\s:;]+(?=\s|$)", re.M | re.I)
+_PAIR = r"(qid|\d+):[^\s:;]+(?=\s|$)"
+_ROW = re.compile(rf"\s*[-+]?(\d+([.,]\d*)?|[.,]\d+)(e[-+]?\d+)?\s+{_PAIR}", re.I)
+_SAMPLE_CHARACTERS = 2**16
 
 
 def recognizes(text: str) -> bool:
-    return _ROW.search(text, 0, 2**16) is not None
+    """Whether at least half of the lines with several cells are rows. A time of day is no proof."""
+    lines = text[:_SAMPLE_CHARACTERS].split("\n")
+    wide = [line for line in lines if re.search(r"\S[\s,;|]\s*\S", line.partition("#")[0])]
+    rows = sum(_ROW.match(line) is not None for line in wide)
+    return 0 < len(wide) <= 2 * rows
 
 
 def read(text: str, labels: bool) -> tuple[Matrix, Array]:
-    content = text.replace("\xa0", " ").encode(errors="replace")
+    content = _without_titles(text).replace("\xa0", " ").encode(errors="replace")
     if (parsed := _parse(content)) is None:
         lines = content.split(b"\n")
         # The library names no line, so look for the shortest beginning that it refuses.
@@ -36,6 +42,17 @@ def read(text: str, labels: bool) -> tuple[Matrix, Array]:
     X, y = parsed
     require_memory(64.0 * X.shape[1], f"feature number {X.shape[1]:,}", "Renumber the features.")
     return X, whole_if_possible(y) if labels else y
+
+
+def _without_titles(text: str) -> str:
+    """Lines above the first row that begin with a word and hold no pair are blanked."""
+    start = 0
+    for line in io.StringIO(text[:_SAMPLE_CHARACTERS]):
+        words = line.lstrip(' "')[:1].isalpha() and not re.search(rf"\s{_PAIR}", line)
+        if not (words or line.isspace()):
+            break
+        start += len(line)
+    return "\n" * text.count("\n", 0, start) + text[start:]
 
 
 def _parse(content: bytes) -> tuple[Matrix, Array] | None:

@@ -44,10 +44,13 @@ def read_table(
         if libsvm.recognizes(text):
             if ignore:
                 raise InvalidInput("it is LIBSVM text, which has no named columns to ignore.")
+            if target is not None and target.isdecimal() and int(target[:9]) > 1:
+                raise InvalidInput("it is LIBSVM text, whose target is first. Leave out --target.")
             return Data(*libsvm.read(text, labels))
         from cvxmodels.data.tables.delimited import Sheet
 
         sheet = Sheet(text, target, header)
+        del text
         return Data(*sheet.read(target, labels, needs_target, ignore, decimal))
     except csv.Error as error:
         raise InvalidInput(f"{path}: its cells cannot be told apart ({error}).") from None
