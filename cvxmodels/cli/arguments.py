@@ -79,7 +79,7 @@ def _learning(command: argparse.ArgumentParser, target: str, cost: str) -> Any:
     add("-C", "--C", type=float, help=cost)
     kernel = "(default: linear; rbf with --gamma; poly with --degree)"
     add("--kernel", **_choice("linear", "rbf", "poly"), help=kernel)
-    add("--gamma", type=float, help="(default: for rbf 1/(features * variance), for poly 1)")
+    add("--gamma", type=float, help="(default: for rbf from the rows' variance, for poly 1)")
     add("--degree", type=int, help="of poly (default: 3)")
     add("--coef0", type=float, help="of poly (default: 0)")
     return add
@@ -88,7 +88,7 @@ def _learning(command: argparse.ArgumentParser, target: str, cost: str) -> Any:
 def _svm(command: argparse.ArgumentParser) -> None:
     add = _learning(command, "the labels", "the cost of slack; inf is the hard margin (default: 1)")
     add("--class-weight", **_choice("balanced"), help="weigh each class inversely to its size")
-    add("--multiclass", action="store_true", help="the joint SVM, for more than two classes")
+    add("--multiclass", action="store_true", help="the joint SVM (default: with over two classes)")
 
 
 def _svr(command: argparse.ArgumentParser) -> None:
@@ -115,7 +115,11 @@ def _sense(command: argparse.ArgumentParser) -> None:
 def _maxcut(command: argparse.ArgumentParser) -> None:
     add = command.add_argument
     add("file", metavar="FILE", help="a graph: Gset, an edge list or Matrix Market")
-    add("--format", **_choice("gset", "edges", "mtx"), help="(default: judged from the content)")
+    add(
+        "--format",
+        **_choice("gset", "edges", "arcs", "mtx"),
+        help="(default: judged from the content)",
+    )
     add("--relaxation", action="store_true", help="solve only the Goemans-Williamson relaxation")
     add(
         "--triangles", action="store_true", default=None, help="solve it with triangle inequalities"

@@ -16,6 +16,7 @@ from cvxmodels.cli.interrupts import deadline
 from cvxmodels.cli.problems import given
 from cvxmodels.cli.results import as_json, as_text, fields, findings
 from cvxmodels.core.solution import Solution
+from cvxmodels.core.standardized import Standardized, unwrapped
 from cvxmodels.core.storage.files import replacing, writable
 from cvxmodels.errors import Error, InvalidInput, NotCertified
 
@@ -43,7 +44,9 @@ def run(options: Namespace) -> Report:
             return None
 
     if options.save is not None:
-        step(solution.save, options.save)
+        standardization = facts.get("standardized")
+        whole = Standardized.of(solution, standardization) if standardization else solution
+        step(whole.save, options.save)
     facts = facts | (step(findings, solution, options.command == "cluster") or {})
     comparison = step(_compare, solution, options) if options.compare else None
     if options.plot is not None:
@@ -85,7 +88,9 @@ def _verify(options: Namespace) -> tuple[Solution, dict[str, Any], str]:
         solution = dataclasses.replace(solution, tol=options.tol)
         if solution.status == "bracketed":
             doubt = f"the file's bounds hold, but it is not optimal to --tol {options.tol:g}."
-    return solution, {"verified": True, "fingerprint": fingerprint(solution.problem)}, doubt
+    facts = {"verified": True, "fingerprint": fingerprint(solution)}
+    solution, standardization = unwrapped(solution)
+    return solution, facts | ({"standardized": standardization} if standardization else {}), doubt
 
 
 def _solving(options: Namespace) -> dict[str, Any]:

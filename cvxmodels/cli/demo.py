@@ -8,13 +8,13 @@ import numpy as np
 
 import cvxmodels as cm
 from cvxmodels.cli.exits import Exit, Report
-from cvxmodels.cli.problems import standardized
 from cvxmodels.cli.results import as_json, fields
 from cvxmodels.core.problem import Problem
 from cvxmodels.core.progress import progress_bar
 from cvxmodels.core.solution import Solution
 from cvxmodels.core.table import Table
 from cvxmodels.data.kernels import RBF
+from cvxmodels.data.standardization import Standardization
 from cvxmodels.data.transforms import gaussian
 
 _COLUMNS = ("problem", "data", "primal", "dual", "gap", "solver", "KKT", "status")
@@ -54,9 +54,13 @@ def _problems() -> Iterator[tuple[str, str, Problem]]:
     from sklearn import datasets
 
     X, y = datasets.load_breast_cancer(return_X_y=True)
-    yield "SVM", "breast cancer", cm.SVM(standardized(X)[0], y, kernel=RBF(gamma=1 / 30))
+    yield "SVM", "breast cancer", cm.SVM(Standardization.of(X)(X), y, kernel=RBF(gamma=1 / 30))
     X, y = datasets.load_diabetes(return_X_y=True)
-    yield "SVR", "diabetes", cm.SVR(standardized(X)[0], y, C=100, epsilon=10, kernel=RBF(gamma=0.1))
+    yield (
+        "SVR",
+        "diabetes",
+        cm.SVR(Standardization.of(X)(X), y, C=100, epsilon=10, kernel=RBF(gamma=0.1)),
+    )
     X, _ = datasets.load_iris(return_X_y=True)
     yield "enclosing ball", "iris", cm.EnclosingBall(X, kernel=RBF(gamma=0.5))
 

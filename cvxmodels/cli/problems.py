@@ -13,9 +13,10 @@ import cvxmodels as cm
 from cvxmodels.core.problem import Problem
 from cvxmodels.data import kernels
 from cvxmodels.data.arrays import Array, Matrix
+from cvxmodels.data.bandwidth import scott_gamma
+from cvxmodels.data.standardization import Standardization
 from cvxmodels.data.tables.reading import Data, read_table
 from cvxmodels.errors import InvalidInput
-from cvxmodels.machine import require_memory
 
 _DENSE_ENTRIES = 2e7
 
@@ -35,14 +36,16 @@ def given(options: Namespace, *names: str) -> dict[str, Any]:
 def svm(options: Namespace) -> Posed:
     X, y, kernel, facts = _examples(options, labels=True, needs_target=True)
     classes, counts = np.unique(y, return_counts=True)
-    if len(classes) == 1 or (len(classes) > 2 and not options.multiclass):
-        sizes = [f"{c!r:.30} in {n:,}" for c, n in zip(classes[:6].tolist(), counts, strict=False)]
-        mend = "use --multiclass, or `cvxmodels svr` for numbers" if len(classes) > 2 else "add one"
+    if len(classes) == 1:
         raise InvalidInput(
-            f"svm separates two classes, but the target has {len(classes):,} ({', '.join(sizes)} "
-            f"of the rows{', and more' if len(classes) > 6 else ''}). Check the labels, or {mend}."
+            f"Every row has the label {classes.tolist()[0]!r:.40}. Add a second class."
         )
-    model = cm.MulticlassSVM if options.multiclass else cm.SVM
+    if len(classes) > 2 and not options.multiclass and (doubt := _no_classes(classes, counts)):
+        raise InvalidInput(
+            f"The target has {len(classes):,} values, and {doubt}. Mend the labels, use "
+            "`cvxmodels svr` for a quantity, or give --multiclass if each value is a class."
+        )
+    model = cm.MulticlassSVM if options.multiclass or len(classes) > 2 else cm.SVM
     return Posed(model(X, y, kernel=kernel, **given(options, "C", "class_weight")), facts)
 
 
@@ -89,21 +92,17 @@ def minimize(options: Namespace) -> Posed:
     return _relaxed_if_asked(problem, options)
 
 
-def standardized(X: Matrix, centre: bool = True) -> tuple[Matrix, Array, Array]:
-    """(X - mean) / scale, with the mean and the scale. A constant column keeps the scale 1."""
-    if sp.issparse(X) and not centre:
-        from sklearn.preprocessing import StandardScaler
-
-        scaler = StandardScaler(with_mean=False)
-        return scaler.fit_transform(X), np.zeros(X.shape[1]), scaler.scale_
-    if sp.issparse(X):
-        require_memory(32.0 * X.shape[0] * X.shape[1], "Centring", "Leave out --standardize.")
-        X = X.toarray()
-    # In units of a power of two near each column's size, squares neither overflow nor vanish.
-    unit = np.ldexp(0.5, np.frexp(np.abs(X).max(axis=0))[1])
-    X, constant = X / unit, (X[0] == X).all(axis=0)
-    mean, scale = np.where(constant, X[0], X.mean(axis=0)), np.where(constant, 1, X.std(axis=0))
-    return (X - mean) / scale, mean * unit, np.where(constant, 1, scale * unit)
+def _no_classes(classes: Array, counts: Array) -> str | None:
+    """A sign that a third label is a slip of the keyboard, or that the target is a quantity."""
+    spellings: dict[str, Any] = {}
+    for label, count in zip(classes.tolist(), counts, strict=True):
+        if isinstance(label, float) and not label.is_integer():
+            return f"{label!r} is not a whole number"
+        if (other := spellings.setdefault(str(label).casefold(), label)) != label:
+            return f"{other!r:.40} and {label!r:.40} differ only in letter case"
+        if count == 1:
+            return f"only one row has {label!r:.40}"
+    return None
 
 
 def _examples(options: Namespace, **wanted: Any) -> tuple[Matrix, Any, Any, dict[str, Any]]:
@@ -118,18 +117,13 @@ def _examples(options: Namespace, **wanted: Any) -> tuple[Matrix, Any, Any, dict
     if options.standardize:
         # Only the polynomial kernel sees a shift of the rows, so large sparse rows can stay sparse.
         centre = name == "poly" or X.shape[0] * X.shape[1] <= _DENSE_ENTRIES
-        X, mean, scale = standardized(X, centre)
-        facts["standardized"] = {"mean": mean, "scale": scale}
+        facts["standardized"] = standardization = Standardization.of(X, centre)
+        X = standardization(X)
     if name == "rbf" and not chosen:
-        chosen = {"gamma": _gamma(X)}
+        chosen = {
+            "gamma": scott_gamma(X) if options.command == "cluster" else kernels.scale_gamma(X)
+        }
     return X, y, kind(**chosen), facts
-
-
-def _gamma(X: Matrix) -> float:
-    """1 / (features · the variance of all entries), as in scikit-learn and the estimators."""
-    with np.errstate(all="ignore"):
-        variance = X.multiply(X).mean() - X.mean() ** 2 if sp.issparse(X) else X.var()
-        return float(1 / (X.shape[1] * variance)) if variance else 1.0
 
 
 def _table(options: Namespace, **wanted: Any) -> Data:

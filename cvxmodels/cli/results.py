@@ -12,6 +12,7 @@ import numpy as np
 
 from cvxmodels.core.solution import Solution
 from cvxmodels.core.table import cell, inert
+from cvxmodels.data.standardization import Standardization
 from cvxmodels.errors import NoPoint
 
 _FIELDS = (
@@ -83,6 +84,8 @@ def _plain(value: Any) -> Any:
         return {"real": _plain(value.real), "imag": _plain(value.imag)}
     if hasattr(value, "_asdict"):
         return _plain(value._asdict())
+    if isinstance(value, Standardization):
+        return _plain(vars(value))
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -99,12 +102,21 @@ def _lines(solution: Any, facts: Mapping[str, Any]) -> Iterator[str]:
         kind = "standardized features" if "standardized" in facts else "features"
         rows, width = problem.X.shape
         yield f"{rows:,} rows, {width:,} {kind}, {facts['kernel']}, C = {problem.C:g}."
+        if facts.get("features"):
+            yield from _listing("Features", facts["features"])
+        if hasattr(problem, "classes"):
+            counts = zip(problem.classes.tolist(), np.bincount(problem.codes), strict=True)
+            yield from _listing(
+                "Classes", [f"{cell(label)} ({count:,})" for label, count in counts]
+            )
     if "training_errors" in facts:
         yield f"{facts['training_errors']:,} of the training rows are misclassified."
     if "clusters" in facts:
         yield from _listing("Cluster sizes", np.bincount(facts["clusters"]).tolist())
         if problem.linear:
             yield "A linear kernel always gives one cluster. Try --kernel rbf, and raise --gamma."
+        elif not facts["clusters"].any():
+            yield "To split the rows, raise --gamma, or let some lie outside with -C below 1."
     if "partition" in point:
         yield from _listing("The smaller side", min(solution.sides, key=len))
     if "x" in point and hasattr(type(solution), "support"):

@@ -11,6 +11,8 @@ import numpy as np
 import scipy.sparse as sp
 
 import cvxmodels as cm
+from cvxmodels.core.standardized import Standardized
+from cvxmodels.data.standardization import Standardization
 from cvxmodels.kernels import RBF, Linear, Polynomial, Precomputed
 from cvxmodels.sensing import fourier_rows
 
@@ -70,3 +72,6 @@ if __name__ == "__main__":
         if not (path := FOLDER / f"{name}.cvx").exists():
             cm.solve(build()).save(path)
             print("wrote", path)
+    if not (path := FOLDER / "standardized.cvx").exists():
+        standardization = Standardization.of(X)
+        Standardized.of(cm.solve(cm.SVM(standardization(X), y, 100)), standardization).save(path)

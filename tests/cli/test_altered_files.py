@@ -53,6 +53,16 @@ def test_altered_bounds(name, end, factor, sample, path):
 
 
 @pytest.mark.parametrize("name", SOLVED)
+@pytest.mark.parametrize(("end", "inward"), [("lower", np.inf), ("upper", -np.inf)])
+def test_a_claim_tighter_than_its_proof_by_one_bit(name, end, inward, sample, path):
+    file, proved = sample(name), getattr(cm.load(FOLDER / f"{name}.cvx"), end)
+    file.document["claims"][end] = proved
+    assert cm.load(file.write(path)).status == "optimal"
+    file.document["claims"][end] = np.nextafter(proved, inward)
+    refused(file.write(path), f"its {end} bound")
+
+
+@pytest.mark.parametrize("name", SOLVED)
 @pytest.mark.parametrize("status", ["infeasible", "unbounded"])
 def test_a_point_is_no_ray(name, status, sample, path):
     file = sample(name)

@@ -1,7 +1,9 @@
 """Each command gives the API's answer, and ends with the right code and no traceback."""
 
 import contextlib
+import inspect
 import os
+import pickle
 import re
 import signal
 import subprocess
@@ -11,8 +13,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
+from matplotlib.figure import Figure
 
 import cvxmodels as cm
+from cvxmodels.core import standardized
 from cvxmodels.kernels import RBF, Polynomial
 from tests.cli.samples import FOLDER, A, X, b, y
 
@@ -55,6 +60,9 @@ SAME_AS = {
     f"{SVR} --epsilon 0 --ignore v": lambda: cm.SVR(X[:, :1], SIZE, epsilon=0),
     "cluster classes.csv --target label": lambda: cm.EnclosingBall(X),
     "cluster A.csv --gamma 1 -C 0.5": lambda: cm.EnclosingBall(A, 0.5, RBF(gamma=1)),
+    "cluster rows.libsvm --kernel rbf": lambda: cm.EnclosingBall(
+        X, kernel=RBF(sigma=np.sqrt(X.var(axis=0).mean()) * 8 ** (-1 / 6))
+    ),
     SENSE: lambda: cm.BasisPursuit(A, b),
     "sense A.csv b.csv --sigma 0.1": lambda: cm.BasisPursuit(A, b, 0.1),
     f"{SENSE} --model least-norm": lambda: cm.LeastNorm(A, b),
@@ -97,6 +105,8 @@ def test_the_answer_is_the_apis(run, line):
 
 def test_the_text_gives_the_answer(run):
     assert "d:2, f:-1" in run(*SENSE.split(), "--model", "sparsest")[1]
+    assert "Features: u, v\nClasses: no (4), yes (4)" in run(*SVM.split())[1]
+    assert "raise --gamma" in run("cluster", "A.csv", "--gamma", 1e-3)[1]
     assert "The smaller side: " in run("maxcut", "ring.txt")[1]
     write("blobs.csv", "u,v", [(0, 0), (0, 0.1), (0.1, 0), (5, 5), (5, 5.1)])
     assert "Cluster sizes: 3, 2" in run("cluster", "blobs.csv", "--gamma", 1)[1]
@@ -110,6 +120,58 @@ def test_standardizing_survives_constant_and_extreme_columns(run):
     out = run("svm", "odd.csv", "--target", "label", "--standardize", "--json")[1]
     assert out["value"] == pytest.approx(cm.solve(cm.SVM(STANDARD, y)).value, rel=2e-6)
     assert out["standardized"]["scale"][0] == pytest.approx(X[:, 0].std() * 1e200)
+
+
+@pytest.mark.parametrize(
+    ("line", "model", "methods"),
+    [
+        (SVM, lambda: cm.SVM(STANDARD, y), "predict decision_function"),
+        ("svm rows.libsvm --gamma 1", lambda: cm.SVM(STANDARD, y, 1, RBF(1)), "decision_function"),
+        (SVR, lambda: cm.SVR(STANDARD, SIZE), "predict"),
+        ("cluster sizes.csv --target 3", lambda: cm.EnclosingBall(STANDARD), "distance contains"),
+    ],
+)
+def test_a_standardized_fit_is_loaded_for_raw_rows(run, line, model, methods):
+    assert run(*line.split(), "--standardize", "--save", "first.cvx")[0] == 0
+    code, out, _ = run("verify", "first.cvx", "--save", "second.cvx", "--json")
+    assert code == 0 and out["standardized"]["mean"] == pytest.approx(X.mean(axis=0))
+    loaded, expected = pickle.loads(pickle.dumps(cm.load("second.cvx"))), cm.solve(model())
+    assert out["support"] == loaded.support.tolist() == expected.support.tolist()
+    for name in methods.split():
+        wanted = getattr(expected, name)((X + 0.3 - X.mean(axis=0)) / X.std(axis=0))
+        for rows in (X + 0.3, sp.csr_array(X + 0.3)):
+            assert getattr(loaded, name)(rows) == pytest.approx(wanted, abs=1e-4)
+    members = inspect.getmembers(expected.__class__, inspect.isfunction)
+    take_rows = {n for n, f in members if n[0] != "_" and "X" in inspect.signature(f).parameters}
+    assert take_rows <= set(standardized.TAKE_ROWS)
+
+
+def test_the_standardization_is_in_the_fingerprint_and_not_in_the_picture(run, unpacked):
+    run(*SVM.split(), "--standardize", "--save", "fit.cvx")
+    limits = cm.plot(cm.solve(cm.SVM(STANDARD, y)), Figure().subplots()).get_xlim()
+    assert cm.plot(cm.load("fit.cvx"), Figure().subplots()).get_xlim() == pytest.approx(limits)
+    file = unpacked("fit.cvx")
+    file.array(file.document["standardized"]["mean"])[0] += 1
+    paths = "fit.cvx", file.write("moved.cvx")
+    assert len({run("verify", path, "--json")[1]["fingerprint"] for path in paths}) == 2
+
+
+@pytest.mark.parametrize(
+    ("labels", "doubt"),
+    [
+        ("a a a b b b c c", None),
+        ("a a a b b b A A", "'A' and 'a' differ only in letter case"),
+        ("no no no yes yes yes yes yse", "only one row has 'yse'"),
+        ("1 1 1 2 2 2 2.5 2.5", "2.5 is not a whole number"),
+    ],
+)
+def test_more_classes_are_trained_jointly_unless_they_look_mistaken(run, labels, doubt):
+    write("more.csv", "u,v,label", zip(*X.T, labels.split(), strict=True))
+    line = "svm", "more.csv", "--target", "label", "--json"
+    code, out, _ = run(*line)
+    assert (code, doubt in out["error"]) == (2, True) if doubt else code == 0
+    assert doubt or out["problem"] == "MulticlassSVM"
+    assert run(*line, "--multiclass")[1]["problem"] == "MulticlassSVM"
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def test_every_instance_comes_back_and_verifies(name, path, run):
         assert getattr(loaded, field) == getattr(solution, field)
     assert loaded.value == pytest.approx(solution.value, rel=1e-8, abs=1e-12)
     code, out, _ = run("verify", path, "--json")
-    assert (code, out["status"], out["fingerprint"]) == (0, "optimal", fingerprint(problem))
+    assert (code, out["status"], out["fingerprint"]) == (0, "optimal", fingerprint(solution))
 
     hurried = cm.solve(problem, time_limit=0)
     loaded = again(hurried, path)
@@ -67,6 +67,12 @@ def test_format_1_opens_with_no_solver(name, monkeypatch, unpacked):
     known |= {"linear_program": 3, "lasserre_cut": 4, "linear_program_unbounded": -np.inf}
     known |= {"svm_infeasible": np.inf, "polynomial_infeasible": np.inf}
     assert loaded.value == pytest.approx(known.get(name, claims["upper"]), rel=1e-6)
+
+
+def test_format_1_standardizes_new_rows():
+    loaded = cm.load(FOLDER / "standardized.cvx")
+    assert loaded.standardization.scale == pytest.approx(X.std(axis=0))
+    assert loaded.predict([[0.5, 0.5], [2, 2]]).tolist() == ["no", "yes"]
 
 
 def test_every_built_in_problem_has_a_kind_and_every_kind_a_sample(unpacked):

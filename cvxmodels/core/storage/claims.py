@@ -30,6 +30,13 @@ class Claims(NamedTuple):
     tol: float
 
 
+def claimed(solution: Solution) -> Claims:
+    """Bounds are claimed rounded outward, so that any machine can prove them with none to spare."""
+    room = _room(solution)
+    lower, upper = solution.lower - room, solution.upper + room
+    return Claims(solution.status, lower, upper, solution.proved, solution.tol)
+
+
 def recompute(problem: Problem, primal: Point, dual: Point, claims: Claims) -> Certificate:
     """The certificate of the stored witnesses. The claims only say whether they are a ray."""
     for point, shapes in zip((primal, dual), problem.shapes(), strict=True):
@@ -48,19 +55,31 @@ def objection(found: Solution, primal: Point, dual: Point, claims: Claims) -> st
             f"it says {claims.status}, but its data and witnesses give {found.status} with the "
             f"bounds [{found.lower:.10g}, {found.upper:.10g}]"
         )
-    ends = [abs(end) for end in (found.lower, found.upper) if math.isfinite(end)]
-    size = max([*ends, proof.scale if found.lower <= 0 <= found.upper else 0.0])
-    width = abs(found.upper - found.lower) if len(ends) == 2 else size
-    slack = _ROUNDING * size + min(width, _ILL_CONDITIONED * size)
     # A second repair may tighten a bound, but an optimal one has no more than `tol` to gain.
-    gain = math.inf if claims.status == "bracketed" else slack + claims.tol * size
-    for end, inward in (("lower", 1), ("upper", -1)):
+    gain = 2 * (_room(found) + claims.tol * _size(found))
+    for end, outward in (("lower", -1), ("upper", 1)):
         said, shown = getattr(claims, end), getattr(found, end)
-        if said != shown and not -gain <= inward * (said - shown) <= slack:
-            return f"its {end} bound is {said:.10g}, but its data and witnesses give {shown:.10g}"
+        excess = 0.0 if said == shown else outward * (said - shown)
+        if not 0 <= excess <= (math.inf if claims.status == "bracketed" else gain):
+            return f"its {end} bound is {said!r}, but its data and witnesses give {shown!r}"
     if claims.proved and not found.proved:
         return f"it says proved, but this is not: {found.caveats[0]}"
     return None if proof.verdict else _mended(found, primal, dual, claims)
+
+
+def _size(solution: Solution) -> float:
+    ends = [abs(end) for end in (solution.lower, solution.upper) if math.isfinite(end)]
+    around_zero = solution.lower <= 0 <= solution.upper and solution.certificate.scale < math.inf
+    return max([*ends, solution.certificate.scale if around_zero else 0.0])
+
+
+def _room(solution: Solution) -> float:
+    """How far a bound may move when another machine computes it."""
+    if solution.certificate.verdict:
+        return 0.0
+    size = _size(solution)
+    width = abs(solution.upper - solution.lower) if math.isfinite(solution.gap) else size
+    return _ROUNDING * size + min(width, _ILL_CONDITIONED * size)
 
 
 def _mended(found: Solution, primal: Point, dual: Point, claims: Claims) -> str | None:

@@ -11,10 +11,12 @@ import numpy as np
 
 from cvxmodels.core.problem import Problem
 from cvxmodels.core.solution import Attempt, Solution, Step
+from cvxmodels.core.standardized import Standardized, unwrapped
 from cvxmodels.core.storage import archive
-from cvxmodels.core.storage.claims import Claims, objection, recompute
+from cvxmodels.core.storage.claims import Claims, claimed, objection, recompute
 from cvxmodels.core.storage.values import decode, encode
 from cvxmodels.data.arrays import Array, number
+from cvxmodels.data.standardization import Standardization
 from cvxmodels.errors import InvalidInput, NotCertified, TooLarge
 
 
@@ -27,10 +29,10 @@ def save(solution: Solution, path: str | os.PathLike[str]) -> None:
         return {name: encode(value, arrays, name) for name, value in values.items()}
 
     document = {
-        "problem": encode(solution.problem, arrays, "problem"),
+        **_subject(solution, arrays),
         "primal": section(proof.primal),
         "dual": section(proof.dual),
-        "claims": section({name: getattr(solution, name) for name in Claims._fields}),
+        "claims": section(claimed(solution)._asdict()),
         "record": section({name: getattr(solution, name) for name in _RECORD}),
     }
     archive.write(path, document, arrays)
@@ -58,6 +60,8 @@ def load(path: str | os.PathLike[str]) -> Solution:
                 problem, proof, claims.tol, *_record(section("record"))
             )
             reason = objection(solution, primal, dual, claims)
+            if "standardized" in document:
+                solution = Standardized.of(solution, Standardization(**section("standardized")))
     except TooLarge:
         raise
     except Exception as error:  # Anything may stand where a point or an argument belongs.
@@ -68,16 +72,25 @@ def load(path: str | os.PathLike[str]) -> Solution:
     return solution
 
 
-def fingerprint(problem: Problem) -> str:
-    """A SHA-256 of a problem's kind, parameters and data, to tell whether two are the same."""
+def fingerprint(solution: Solution) -> str:
+    """A SHA-256 of its problem's kind, parameters and data, to tell whether two are the same."""
     arrays: list[Array] = []
-    digest = hashlib.sha256(json.dumps(encode(problem, arrays, "problem")).encode())
+    digest = hashlib.sha256(json.dumps(_subject(solution, arrays)).encode())
     for values in arrays:
         # Indices come as 32 or 64 bits, depending on the platform.
         dtype = np.dtype("<i8") if values.dtype.kind == "i" else values.dtype.newbyteorder("<")
         digest.update(f"{dtype.str}{values.shape}".encode())
         digest.update(np.ascontiguousarray(values, dtype).ravel().view(np.uint8).data)
     return digest.hexdigest()
+
+
+def _subject(solution: Solution, arrays: list[Array]) -> dict[str, Any]:
+    """The parts of the document that say what was solved."""
+    subject = {"problem": encode(solution.problem, arrays, "problem")}
+    if standardization := unwrapped(solution)[1]:
+        parts = vars(standardization).items()
+        subject["standardized"] = {name: encode(value, arrays, name) for name, value in parts}
+    return subject
 
 
 _RECORD = ("solver", "side", "attempts", "seconds", "history")

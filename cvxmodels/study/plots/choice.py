@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 
 from cvxmodels.core.problem import Problem
 from cvxmodels.core.solution import Solution
+from cvxmodels.core.standardized import Standardized
 from cvxmodels.core.table import Tabular
 from cvxmodels.errors import InvalidInput, NotCertified
 from cvxmodels.hard.maxcut.problem import Cut
@@ -65,6 +66,7 @@ def plot(result: Any, ax: Axes | None = None, *, kind: str | None = None, **opti
     x, y, value the columns of a sweep to show
     """
     result = result.solution if isinstance(result, NotCertified) else result
+    result = result.plain if isinstance(result, Standardized) else result
     if not isinstance(ax, Axes | None):
         raise InvalidInput(f"ax must be a matplotlib Axes, but its type is {type(ax).__name__}.")
     with np.errstate(all="ignore"):
