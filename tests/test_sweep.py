@@ -1,7 +1,9 @@
+import contextlib
 import os
 
 import joblib
 import numpy as np
+import pandas as pd
 import pytest
 
 import cvxmodels as cm
@@ -23,6 +25,16 @@ def test_rows_follow_the_grid_and_failures_stay_in_their_row():
     assert list(frame.x[:2]) == pytest.approx([1, 3])
     assert "NoPoint" in frame.error[2] and "NaN" in frame.error[4]
     assert frame.solution[1].x == pytest.approx([3])
+
+
+def test_a_model_is_swept_over_the_rows_of_a_table():
+    frame = cm.sweep(cm.Lasso([[1]], [3], 1), pd.DataFrame({"penalty": [1.0, 2.0]}))
+    assert [solution.x[0] for solution in frame.solution] == pytest.approx([2, 1])
+
+
+def test_a_bad_count_of_workers_is_no_row_s_failure():
+    with pytest.raises(cm.InvalidInput, match="n_jobs"):
+        cm.sweep(builder(), {"a": [1], "b": [1]}, n_jobs=0)
 
 
 def test_an_uncertified_row_is_shown_and_not_raised():
@@ -59,8 +71,19 @@ def test_a_row_that_kills_its_process_costs_only_itself():
     assert frame.value[2] == pytest.approx(9)
 
 
-def test_a_dask_cluster_finishes_after_losing_a_worker(tmp_path):
+@contextlib.contextmanager
+def dask_cluster(**scheduler):
     distributed = pytest.importorskip("distributed")
+    local = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": scheduler}
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **local) as cluster,
+        distributed.Client(cluster),
+        joblib.parallel_config(backend="dask"),
+    ):
+        yield
+
+
+def test_a_dask_cluster_finishes_after_losing_a_worker(tmp_path):
     killed = tmp_path / "killed"
 
     def build(a, b):
@@ -69,14 +92,20 @@ def test_a_dask_cluster_finishes_after_losing_a_worker(tmp_path):
             os._exit(1)
         return cm.LeastNorm([[a]], [b])
 
-    with (
-        distributed.LocalCluster(
-            n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
-        ) as cluster,
-        distributed.Client(cluster),
-        joblib.parallel_config(backend="dask"),
-    ):
+    with dask_cluster():
         frame = cm.sweep(build, {"a": range(1, 9), "b": [1, 2, 3]})
     assert int(killed.read_text()) != os.getpid()
     assert set(frame.status) == {"optimal"}
     assert list(frame.value) == pytest.approx(list((frame.b / frame.a) ** 2))
+
+
+@pytest.mark.slow
+def test_a_row_that_always_kills_its_dask_worker_costs_only_itself():
+    def build(a, b):
+        return os._exit(1) if (a, b) == (1, 2) else cm.LeastNorm([[a]], [b])
+
+    with dask_cluster(allowed_failures=0):
+        frame = cm.sweep(build, {"a": range(1, 5), "b": [1, 2]})
+    assert frame.status[1] == "error" and "KilledWorker" in frame.error[1]
+    rest = frame.drop(index=1)
+    assert list(rest.value) == pytest.approx(list((rest.b / rest.a) ** 2))

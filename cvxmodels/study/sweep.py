@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import itertools
 import math
+import numbers
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from cvxmodels.api import as_problem, best_effort, new_job
+from cvxmodels.core.problem import Problem
 from cvxmodels.core.progress import progress_bar
 from cvxmodels.core.solution import Solution
 from cvxmodels.errors import InvalidInput, TooLarge
@@ -28,7 +30,7 @@ _Chain: TypeAlias = Sequence[tuple[int, Mapping[str, Any]]]
 
 
 def sweep(
-    build: Callable[..., Any],
+    build: Callable[..., Any] | Problem,
     grid: Mapping[str, Iterable[Any]] | Iterable[Mapping[str, Any]],
     *,
     measure: Callable[..., Mapping[str, Any]] | None = None,
@@ -39,7 +41,8 @@ def sweep(
 ) -> pd.DataFrame:
     """Solve `build(**setting)` for each setting, and return a row for each.
 
-    grid             values by name, for every combination; or a list of settings
+    build            returns a problem; or it is a model, whose own arguments the grid replaces
+    grid             values by name, for every combination; or settings, as a list or a DataFrame
     measure          `measure(solution, **setting)` returns more columns, such as a test error
     keep_solutions   False leaves out the `solution` column, and the data that it holds on to
     n_jobs           joblib's; by default whatever `joblib.parallel_config` says, such as Dask
@@ -50,12 +53,15 @@ def sweep(
     """
     import pandas as pd
 
+    build = build.replace if isinstance(build, Problem) else build
     if not callable(build):
-        raise InvalidInput("build must be a function from a setting to a problem.")
+        raise InvalidInput("build must be a model, or a function from a setting to a problem.")
+    if not (n_jobs is None or (isinstance(n_jobs, numbers.Integral) and n_jobs)):
+        raise InvalidInput(f"n_jobs must be a count of workers or -1, but it is {n_jobs!r}.")
     if unknown := options.keys() - {"solver", "side", "tol", "time_limit", "seed"}:
         raise InvalidInput(f"sweep has no option {min(unknown)!r}. Put parameters in the grid.")
     new_job(**options)
-    settings = _settings(grid)
+    settings = _settings(grid.to_dict("records") if isinstance(grid, pd.DataFrame) else grid)
     task = _Task(build, measure, keep_solutions, options)
     rows: dict[int, _Row] = {}
 
@@ -125,8 +131,14 @@ def _results(
         from distributed import as_completed
 
         # joblib waits forever for a Dask task whose worker died, so ask its client directly.
-        for future in as_completed([client.submit(partial(task, c), pure=False) for c in chains]):
-            yield future.result()
+        futures, lost = [client.submit(partial(task, c), pure=False) for c in chains], []
+        for future in as_completed(futures):
+            if future.status == "finished":
+                yield future.result()
+            else:
+                lost.append(future)
+        # Only now may one of these raise, since that gives up the tasks still running.
+        yield from (future.result() for future in lost)
     else:
         parallel = joblib.Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
         yield from parallel(joblib.delayed(task)(chain) for chain in chains)

@@ -1,6 +1,7 @@
 """Every result has a picture, the picture is true, and drawing it disturbs nothing."""
 
 import io
+import itertools
 from functools import cache
 from pathlib import Path
 
@@ -151,6 +152,19 @@ def test_a_sweep_is_averaged_over_what_is_not_shown():
     table = result("sweep of two")
     means = table.groupby("C")["value"].mean()
     assert drawn(table, x="C").lines[0].get_xydata() == pytest.approx(np.c_[means.index, means])
+
+
+def test_long_settings_do_not_overlap():
+    kernels = [RBF(0.123456), RBF(1) + RBF(2), 2 * RBF(3), RBF(4) * RBF(5)]
+    ax = drawn(cm.sweep(cm.SVM(*blobs(12)), {"kernel": kernels}))
+    ax.figure.draw_without_rendering()
+    boxes = [label.get_window_extent() for label in ax.get_xticklabels()]
+    assert len(boxes) == 4 and all(a.x1 < b.x0 for a, b in itertools.pairwise(boxes))
+
+
+def test_a_bound_that_is_tight_at_once_is_not_magnified():
+    low, high = drawn(cm.hierarchy(cm.PolynomialProblem("x^4 + y^4 - 4*x*y"))).get_ylim()
+    assert low < -2.1 and high > -1.9
 
 
 def test_long_series_keep_their_extremes():

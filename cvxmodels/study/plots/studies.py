@@ -18,6 +18,9 @@ from cvxmodels.study.plots.style import BLUE, GREY, INK, ORANGE, brief, figure_o
 if TYPE_CHECKING:
     from cvxmodels.study.sensitivity import Sensitivity
 
+_LETTER = 5.6  # the width of a tick label's letter, in points
+_MARGIN = 10  # the letters that fit at the left of the Axes
+
 
 def ladder(hierarchy: Hierarchy, ax: Axes) -> None:
     """Each relaxation's bound, closing in on the best point known."""
@@ -35,7 +38,8 @@ def ladder(hierarchy: Hierarchy, ax: Axes) -> None:
         marks.rings(ax, places[tight], levels[tight], 15, style.GREEN, label="tight")
     # The rounding that is left in a tight bound must not fill the picture.
     room = 200 * np.abs(bounds - best)[tight]
-    low, high = marks.padded([*bounds, *best, *(best[tight] - room), *(best[tight] + room)], 0.18)
+    shown = [*bounds, *best, *(best[tight] - room), *(best[tight] + room)]
+    low, high = marks.padded(best[-1:] if tight.all() else shown, 0.18)
     for k, rung in enumerate(rungs):
         if bounded[k]:
             style.note(ax, figure_of(bounds[k]), (k, bounds[k]), (0, 17 * above), backed=True)
@@ -137,7 +141,10 @@ def _axis(ax: Axes, which: str, levels: Any) -> Any:
     """Set up an axis for a parameter, and return the places of its values."""
     if isinstance(levels, list):
         every = math.ceil(len(levels) / 10)
-        style.name_ticks(getattr(ax, f"{which}axis"), range(0, len(levels), every), levels[::every])
+        places, names = range(0, len(levels), every), [brief(name, 60) for name in levels[::every]]
+        room = int(style.size_of(ax)[0] / len(places) / _LETTER) if which == "x" else _MARGIN
+        lines = [textwrap.fill(name, max(room, 4), max_lines=2, placeholder="…") for name in names]
+        getattr(ax, f"{which}axis").set_ticks(places, lines, **style.lettering())
         return np.arange(len(levels), dtype=float)
     if len(levels) > 2 and levels[0] > 0 and levels[-1] >= 10 * levels[0]:
         steps, ratios = np.diff(levels), np.diff(np.log(levels))
