@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from sklearn import datasets, svm
 
 import cvxmodels as cm
-from benchmarks.harness import DATA, Row, best_of, wanted
+from benchmarks.harness import Row, best_of, wanted
+from benchmarks.learning_data import table
 from cvxmodels import estimators
 from cvxmodels.kernels import RBF
 
@@ -20,12 +20,6 @@ def rows() -> Iterator[Row]:
     yield from _prediction()
     yield from _many_classes()
     yield from _clustering()
-
-
-def _table(name: str) -> tuple[np.ndarray, np.ndarray]:
-    frame = pd.read_csv(DATA / "tables" / f"{name}.csv")
-    X = frame.iloc[:, :-1].to_numpy(float)
-    return (X - X.mean(axis=0)) / X.std(axis=0), frame.iloc[:, -1].to_numpy()
 
 
 def _small() -> Iterator[Row]:
@@ -46,7 +40,7 @@ def _prediction() -> Iterator[Row]:
     )
     for name, kind, settings in cases:
         if wanted("prediction", name):
-            X, y = _table(name)
+            X, y = table(name)
             ours, theirs = (getattr(m, kind)(**settings).fit(X, y) for m in (estimators, svm))
             seconds, peer = (best_of(partial(m.predict, X), budget=1)[0] for m in (ours, theirs))
             yield Row("prediction", f"{name} {kind}", seconds, {"LIBSVM": peer}, 2)
@@ -56,7 +50,7 @@ def _many_classes() -> Iterator[Row]:
     if wanted("classes", "letter"):
         from sklearnex.svm import SVC as OneDAL
 
-        X, y = _table("letter")
+        X, y = table("letter")
         y = np.unique(y, return_inverse=True)[1]
         settings = {"C": 10, "gamma": 0.25, "cache_size": 4000}
         seconds, fit = best_of(partial(estimators.SVC(**settings).fit, X, y))

@@ -29,6 +29,17 @@ def squared_norms(X: Matrix) -> Array:
     return np.einsum("ij,ij->i", X, X)
 
 
+def scale_gamma(X: Matrix, weights: Array | None = None) -> float:
+    """1 / (features · the variance of all entries), a weight counting as copies of its row."""
+    with np.errstate(all="ignore"):
+        mean = np.average(np.asarray(X.mean(axis=1)).ravel(), weights=weights)
+        if sp.issparse(X):
+            spread = np.average(squared_norms(X), weights=weights) - X.shape[1] * mean**2
+        else:
+            spread = np.average(squared_norms(X - mean), weights=weights)
+    return float(1 / spread) if 0 < spread < math.inf else 1.0
+
+
 def _rows(X: Any) -> Matrix:
     return X.astype(float, copy=False) if sp.issparse(X) else np.atleast_2d(np.asarray(X, float))
 
@@ -173,7 +184,8 @@ class Custom(Kernel):
     def __call__(self, X: Matrix, Z: Matrix) -> Array:
         X, Z = _rows(X), _rows(Z)
         try:
-            values = self.function(X, Z)
+            # Our rows are read-only, which compiled functions such as scikit-learn's refuse.
+            values = self.function(X.copy(), Z.copy())
         except (TypeError, ValueError) as error:
             raise InvalidInput(
                 f"kernel(X, Z) failed on matrices of shapes {X.shape} and {Z.shape} ({error}). "

@@ -7,15 +7,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClusterMixin, OutlierMixin
 
-from cvxmodels.api import solve
 from cvxmodels.data.arrays import Array, Matrix, number
+from cvxmodels.data.bandwidth import scott_gamma
 from cvxmodels.errors import InvalidInput
-from cvxmodels.estimators.base import KernelEstimator
+from cvxmodels.estimators.base import KernelEstimator, LibsvmTuning, parameters
 from cvxmodels.models.kernel.ball import EnclosingBall
+from cvxmodels.study.effort import solve_within
 
 
+@parameters
 class _Ball(KernelEstimator):
-    nu: float
+    nu: float = 0.5
 
     def _enclose(self, X: Any, sample_weight: Any) -> None:
         if (nu := number("nu", self.nu, zero_ok=True)) > 1:
@@ -25,32 +27,18 @@ class _Ball(KernelEstimator):
         X, _, weights = self._begin(X, None, sample_weight)
         total = X.shape[0] if weights is None else weights.sum()
         C = 1 / (nu * total) if nu else np.inf
-        fit: Any = solve(EnclosingBall(X, C, self.kernel_, weights), **self._options())
+        fit = solve_within(EnclosingBall(X, C, self.kernel_, weights), **self._options())
         self.radius_ = fit.radius
         self._finish_single(fit, X)
 
 
-class SVDD(OutlierMixin, _Ball):
+@parameters
+class SVDD(OutlierMixin, LibsvmTuning, _Ball):
     """Support vector data description: rows outside `cm.EnclosingBall` are outliers.
 
     At most a share `nu` of the training rows lies outside, and 0 leaves none. The parameters are
     those of `sklearn.svm.OneClassSVM`, whose boundary this is when the kernel is "rbf".
     """
-
-    def __init__(
-        self,
-        *,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: Any = "scale",
-        coef0: float = 0.0,
-        tol: float = 1e-6,
-        nu: float = 0.5,
-        verbose: bool = False,
-        solver: str | None = None,
-        time_limit: float | None = None,
-    ) -> None:
-        self._keep(locals())
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         self._enclose(X, sample_weight)
@@ -71,6 +59,7 @@ class SVDD(OutlierMixin, _Ball):
         return np.where(self.decision_function(X) >= 0, 1, -1)
 
 
+@parameters
 class SupportVectorClustering(ClusterMixin, _Ball):
     """The connected parts of an enclosing ball's preimage, as `labels_`.
 
@@ -79,23 +68,9 @@ class SupportVectorClustering(ClusterMixin, _Ball):
     apart. They join the nearest cluster with `outliers="assign"`, and get -1 with "mark".
     """
 
-    outliers: str
-
-    def __init__(
-        self,
-        *,
-        kernel: Any = "rbf",
-        degree: int = 3,
-        gamma: Any = "scott",
-        coef0: float = 0.0,
-        tol: float = 1e-6,
-        nu: float = 0.1,
-        outliers: str = "assign",
-        verbose: bool = False,
-        solver: str | None = None,
-        time_limit: float | None = None,
-    ) -> None:
-        self._keep(locals())
+    gamma: Any = "scott"
+    nu: float = 0.1
+    outliers: str = "assign"
 
     def fit(self, X: Any, y: Any = None) -> Self:
         self._enclose(X, None)
@@ -104,14 +79,5 @@ class SupportVectorClustering(ClusterMixin, _Ball):
         return self
 
     def _gamma(self, X: Matrix, weights: Array | None) -> float:
-        if not (isinstance(self.gamma, str) and self.gamma == "scott"):
-            return super()._gamma(X, weights)
-        n, d = X.shape
-        variance = X.var(axis=0) if isinstance(X, np.ndarray) else _sparse_variance(X)
-        return n ** (2 / (d + 4)) / (2 * variance.mean()) if variance.mean() > 0 else 1.0
-
-
-def _sparse_variance(X: Matrix) -> Array:
-    from sklearn.utils.sparsefuncs import mean_variance_axis
-
-    return mean_variance_axis(X, axis=0)[1]
+        scott = isinstance(self.gamma, str) and self.gamma == "scott"
+        return scott_gamma(X) if scott else super()._gamma(X, weights)

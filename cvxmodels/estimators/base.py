@@ -2,36 +2,53 @@
 
 from __future__ import annotations
 
-from typing import Any
+import warnings
+from dataclasses import dataclass
+from typing import Any, TypeVar, dataclass_transform
 
 import numpy as np
 import scipy.sparse as sp
 from sklearn.base import BaseEstimator
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cvxmodels import kernels
-from cvxmodels.data.arrays import Array, Matrix, number
-from cvxmodels.data.kernels import as_kernel, squared_norms
+from cvxmodels.data.arrays import Array, Matrix, integer, number
+from cvxmodels.data.kernels import Constant, as_kernel, scale_gamma
 from cvxmodels.data.labels import sample_weights
 from cvxmodels.errors import InvalidInput
 
+_Class = TypeVar("_Class", bound=type)
 
+
+@dataclass_transform(kw_only_default=True, eq_default=False)
+def parameters(cls: _Class) -> _Class:
+    """Give an estimator the keyword-only `__init__` that scikit-learn reads, from its fields."""
+    dataclass(kw_only=True, repr=False, eq=False)(cls)
+    return cls
+
+
+@parameters
+class LibsvmTuning:
+    """LIBSVM's two controls of its own speed, which never change a model. They have no use here."""
+
+    shrinking: bool = True
+    cache_size: float = 200
+
+
+@parameters
 class KernelEstimator(BaseEstimator):
     """What the estimators share. Fitted attributes are read from `solution_`."""
 
-    kernel: Any
-    degree: int
-    gamma: Any
-    coef0: float
-    tol: float
-    solver: str | None
-    time_limit: float | None
-    verbose: bool
-    solution_: Any
-    n_iter_: Any
-
-    def _keep(self, parameters: dict[str, Any]) -> None:
-        self.__dict__.update({name: v for name, v in parameters.items() if name != "self"})
+    kernel: Any = "rbf"
+    degree: int = 3
+    gamma: Any = "scale"
+    coef0: float = 0.0
+    tol: float = 1e-6
+    max_iter: int = -1
+    verbose: bool = False
+    solver: str | None = None
+    time_limit: float | None = None
 
     def _begin(self, X: Any, y: Any, sample_weight: Any, **checks: Any) -> tuple[Any, Any, Any]:
         """The validated X, y and weights. Sets the kernel, whose γ may depend on them."""
@@ -45,9 +62,12 @@ class KernelEstimator(BaseEstimator):
         return X, y, weights
 
     def _options(self) -> dict[str, Any]:
-        progress = True if self.verbose else None
-        return {k: getattr(self, k) for k in ("tol", "solver", "time_limit")} | {
-            "progress": progress
+        return {
+            "tol": self.tol,
+            "solver": self.solver,
+            "time_limit": self.time_limit,
+            "max_iter": None if self.max_iter == -1 else self.max_iter,
+            "progress": True if self.verbose else None,
         }
 
     def _rows(self, X: Any) -> Matrix:
@@ -61,10 +81,13 @@ class KernelEstimator(BaseEstimator):
             return kernels.Linear()
         if self.kernel == "precomputed":
             return kernels.Precomputed()
-        if self.kernel == "rbf":
-            return kernels.RBF(self._gamma(X, weights))
-        if self.kernel == "poly":
-            return kernels.Polynomial(self.degree, self._gamma(X, weights), self.coef0)
+        if self.kernel in ("rbf", "poly"):
+            gamma, degree = self._gamma(X, weights), integer("degree", self.degree, least=0)
+            if gamma == 0 or (self.kernel == "poly" and degree == 0):
+                return Constant(1.0)  # Every constant kernel gives the same model.
+            if self.kernel == "rbf":
+                return kernels.RBF(gamma)
+            return kernels.Polynomial(degree, gamma, self.coef0)
         raise InvalidInput(
             "kernel must be 'linear', 'poly', 'rbf', 'precomputed', a kernel or a function, but it "
             f"is {self.kernel!r}. ('sigmoid' is not positive semidefinite.)"
@@ -72,33 +95,46 @@ class KernelEstimator(BaseEstimator):
 
     def _gamma(self, X: Matrix, weights: Array | None) -> float:
         if not isinstance(self.gamma, str):
-            return number("gamma", self.gamma)
+            return number("gamma", self.gamma, zero_ok=True)
         if self.gamma == "auto":
             return 1 / X.shape[1]
         if self.gamma != "scale":
             raise InvalidInput(
                 f"gamma must be 'scale', 'auto' or a number, but it is {self.gamma!r}."
             )
-        # The variance of all entries, with a weight counting as that many copies of its row.
-        mean = np.average(np.asarray(X.mean(axis=1)).ravel(), weights=weights)
-        if sp.issparse(X):
-            spread = np.average(squared_norms(X), weights=weights) - X.shape[1] * mean**2
-        else:
-            spread = np.average(squared_norms(X - mean), weights=weights)
-        return 1 / spread if spread > 0 else 1.0
+        return scale_gamma(X, weights)
 
-    def _finish(self, solution: Any, X: Matrix, support: Array) -> None:
+    def _finish(self, solution: Any, X: Matrix, support: Array, dual_coef: Array) -> None:
         self.support_ = support.astype(np.int32)
         precomputed = isinstance(self.kernel_, kernels.Precomputed)
         self.support_vectors_ = np.empty((0, 0)) if precomputed else X[support]
-        self.fit_status_ = int(solution.status != "optimal")
-        self.solution_ = solution
+        self.dual_coef_ = self._like_the_rows(dual_coef)
+        self.fit_status_ = 0
+        self.solution_: Any = solution
+        if solution.status != "optimal":
+            self._stopped(f"with a relative gap of {solution.gap:.1e}")
 
     def _finish_single(self, solution: Any, X: Matrix) -> None:
-        self.dual_coef_ = solution.primal["coef"][None, solution.support]
         self.n_support_ = np.array([len(solution.support)], np.int32)
-        self.n_iter_ = len(solution.history)
-        self._finish(solution, X, solution.support)
+        self.n_iter_: Any = self._steps(solution)
+        self._finish(solution, X, solution.support, solution.primal["coef"][None, solution.support])
+
+    def _steps(self, solution: Any) -> int:
+        steps = len(solution.history)  # The last of them may be the certificate's.
+        return steps if self.max_iter in (-1, None) else min(steps, int(self.max_iter))
+
+    def _stopped(self, where: str) -> None:
+        self.fit_status_ = 1
+        warnings.warn(
+            f"{type(self).__name__} stopped {where}. Raise max_iter or time_limit.",
+            ConvergenceWarning,
+            stacklevel=2,
+        )
+
+    def _like_the_rows(self, values: Array) -> Matrix:
+        """scikit-learn's coefficients are sparse whenever X is."""
+        vectors = self.support_vectors_
+        return type(vectors)(values) if sp.issparse(vectors) else values
 
     def _linear(self) -> Any:
         """The solution, for an attribute that only the linear kernel has."""

@@ -1,7 +1,11 @@
+import pickle
+
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from sklearn import datasets, svm
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
@@ -34,6 +38,7 @@ def test_the_same_model_as_scikit_learn(name, y, kernel):
     for attribute in shared + ["coef_"] * (kernel == "linear"):
         np.testing.assert_allclose(getattr(ours, attribute), getattr(theirs, attribute), atol=2e-3)
     method = "predict" if name == "SVR" else "decision_function"
+    ours.break_ties = True
     for shape in ("ovr", "ovo"):
         ours.decision_function_shape = theirs.decision_function_shape = shape
         np.testing.assert_allclose(*(getattr(m, method)(NEW) for m in (ours, theirs)), atol=2e-3)
@@ -45,6 +50,95 @@ def test_the_same_model_as_scikit_learn(name, y, kernel):
 def test_parameters_and_defaults_are_scikit_learn_s(ours, theirs):
     ours, theirs = ours().get_params(), theirs().get_params()
     assert {name for name in theirs if ours[name] != theirs[name]} <= {"tol", "probability"}
+
+
+@pytest.mark.parametrize("break_ties", [False, True])
+def test_tied_votes_are_decided_as_in_scikit_learn_and_the_scores_agree(break_ties):
+    far = np.random.default_rng(0).normal(size=(500, 3)) * 3
+    ours = SVC(kernel="linear", break_ties=break_ties).fit(X, Y)
+    theirs = svm.SVC(kernel="linear", break_ties=break_ties, tol=1e-9).fit(X, Y)
+    assert (ours.predict(far) == theirs.predict(far)).all()
+    assert (ours.predict(far) == ours.classes_[ours.decision_function(far).argmax(axis=1)]).all()
+    assert (ours.predict(far) == ours.solution_.predict(far)).all() == break_ties
+
+
+def test_balanced_classes_count_rows_whatever_their_weights():
+    settings, weights = {"gamma": 0.5, "class_weight": "balanced"}, 1.0 + CODES
+    ours = SVC(**settings).fit(X, Y, weights)
+    theirs = svm.SVC(**settings, tol=1e-9).fit(X, Y, weights)
+    np.testing.assert_allclose(ours.class_weight_, theirs.class_weight_)
+    np.testing.assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=2e-3)
+
+
+@pytest.mark.parametrize(("name", "y"), [("SVC", Y), ("SVR", CODES)], ids=["svc", "svr"])
+def test_sparse_rows_give_sparse_coefficients(name, y):
+    ours = getattr(cm.estimators, name)(kernel="linear").fit(sp.csr_matrix(X), y)
+    theirs = getattr(svm, name)(kernel="linear", tol=1e-9).fit(sp.csr_matrix(X), y)
+    for attribute in ("coef_", "dual_coef_", "support_vectors_"):
+        pair = (getattr(fit, attribute).toarray() for fit in (ours, theirs))
+        np.testing.assert_allclose(*pair, atol=2e-3)
+
+
+@pytest.mark.parametrize("settings", [{"gamma": 0.0}, {"kernel": "poly", "degree": 0}])
+def test_a_constant_kernel_predicts_the_median(settings):
+    predicted = SVR(epsilon=0, **settings).fit(X[:59], X[:59, 0]).predict(NEW)
+    np.testing.assert_allclose(predicted, np.median(X[:59, 0]), atol=1e-5)
+
+
+@pytest.mark.filterwarnings("ignore:.*probability.*:FutureWarning")
+@pytest.mark.parametrize("classes", [2, 3])
+def test_probabilities_are_libsvm_s_up_to_the_choice_of_folds(classes):
+    rows, y = datasets.make_blobs(240, 2, centers=classes, cluster_std=1.5, random_state=0)
+    settings = {"probability": True, "random_state": 0, "gamma": 0.1}
+    ours, theirs = (kind(**settings).fit(rows, y) for kind in (SVC, svm.SVC))
+    chances = ours.predict_proba(rows)
+    np.testing.assert_allclose(chances, theirs.predict_proba(rows), atol=0.04)
+    assert (SVC(**settings).fit(rows, y).predict_proba(rows) == chances).all()
+    assert not hasattr(SVC(), "predict_proba")
+
+
+def test_probabilities_with_a_class_of_one_row():
+    chances = SVC(probability=True).fit(X, ["lone", *Y[1:]]).predict_proba(NEW)
+    np.testing.assert_allclose(chances.sum(axis=1), 1)
+    assert chances.min() > 0
+
+
+@pytest.mark.parametrize("y", [Y, CODES < 2], ids=["4", "2"])
+def test_max_iter_stops_a_fit_with_valid_bounds(y):
+    with pytest.warns(ConvergenceWarning, match="max_iter"):
+        early = SVC(kernel="linear", max_iter=2).fit(X, y)
+    whole = SVC(kernel="linear", max_iter=1000).fit(X, y)
+    assert (early.fit_status_, whole.fit_status_, early.n_iter_.max()) == (1, 0, 2)
+    first, best = (getattr(m.solution_, "solutions", [m.solution_])[0] for m in (early, whole))
+    assert first.lower < best.value < first.upper
+
+
+def test_many_classes_keep_one_copy_of_the_data_and_every_proof():
+    wide, y = datasets.make_blobs(80, 500, centers=8, random_state=0)
+    fit = cm.one_vs_one(wide, y, 1, RBF(1e-3))
+    bounds = [(part.outline.lower, part.outline.upper) for part in fit.parts]
+    np.testing.assert_allclose([(s.lower, s.upper) for s in fit.solutions], bounds, rtol=1e-9)
+    assert len(stored := pickle.dumps(fit)) < 1.5 * wide.nbytes
+    assert {solution.status for solution in pickle.loads(stored).solutions} == {"optimal"}
+
+
+def test_a_pair_that_outruns_its_share_of_the_time_gets_what_the_others_leave(monkeypatch):
+    calls = []
+
+    def slow_at_first(model, max_iter, **options):
+        calls.append(model)
+        return cm.solve(model, **(options | {"time_limit": 0} if len(calls) == 1 else options))
+
+    monkeypatch.setattr("cvxmodels.study.one_vs.solve_within", slow_at_first)
+    assert cm.one_vs_one(X, Y, time_limit=600).status == "optimal"
+    assert len(calls) == 7
+
+
+def test_certify_reads_our_own_estimator_with_rows_left_out():
+    rows = np.arange(12.0)[:, None]  # The last row is no support vector, so both numberings fit.
+    K, y, weights = rows @ rows.T, rows[:, 0] > 5, 1.0 * (rows[:, 0] > 0)
+    ours = SVC(kernel="precomputed").fit(K, y, weights)
+    assert cm.certify(cm.SVM(K, y, 1, Precomputed(), weights), ours).status == "optimal"
 
 
 def test_in_scikit_learn_s_tools():

@@ -34,7 +34,8 @@ def _support(model: Any, estimator: Any) -> Array:
     """The rows of the support vectors. LIBSVM numbers them without the rows of weight zero."""
     support, vectors = estimator.support_, estimator.support_vectors_
     if estimator.shape_fit_ == model.X.shape:
-        for rows in (np.flatnonzero(model.costs), np.arange(model.n)):
+        numberings = np.flatnonzero(model.costs), np.arange(model.n)
+        for rows in numberings[hasattr(estimator, "solution_") :]:  # Ours count every row.
             if support.max(initial=0) < len(rows) and (
                 0 in vectors.shape or _same(model.X[rows[support]], vectors)
             ):
