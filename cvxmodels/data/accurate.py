@@ -7,6 +7,10 @@ for: a huge C on a nearly singular kernel, or features of very different sizes.
 from __future__ import annotations
 
 import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import numpy as np
@@ -20,6 +24,22 @@ from cvxmodels.data.threads import Team
 _CELLS = 2**16
 # Long doubles have no vector instructions, so they serve only up to this many operations.
 _LONG_WORK = 2e8
+_deadline = ContextVar("deadline", default=math.inf)
+
+
+@contextmanager
+def within(seconds: float) -> Iterator[None]:
+    """Make the products in this block raise `TimeoutError` once `seconds` have passed."""
+    token = _deadline.set(time.perf_counter() + seconds)
+    try:
+        yield
+    finally:
+        _deadline.reset(token)
+
+
+def _keep(deadline: float) -> None:
+    if time.perf_counter() > deadline:
+        raise TimeoutError
 
 
 def exact_sum(values: Array) -> float:
@@ -42,6 +62,7 @@ def accurate_product(A: Matrix, v: Array) -> tuple[Array, Array]:
     v_tail = v - v_head
 
     def band(rows: Matrix) -> tuple[Array, Array]:
+        _keep(_deadline.get())
         if sp.issparse(rows):
             head = rows.copy()
             head.data = _head(rows.data, np.abs(rows.data).max(initial=0), bits)
@@ -78,8 +99,10 @@ def accurate_kernel_product(kernel: kernels.Kernel, X: Matrix, coef: Array) -> t
     # A wide RBF kernel is 1 plus a small part, and only that part needs rounding.
     less_one = isinstance(kernel, kernels.RBF) and kernel(X[:64], Z[:64]).mean() > 0.5
     total = np.apply_along_axis(exact_sum, 0, coef) if less_one else 0.0
+    deadline = _deadline.get()  # The team's threads do not share this context.
 
     def band(rows: slice) -> None:
+        _keep(deadline)
         block, doubt = _entries(kernel, X[rows], Z, dtype, less_one)
         rounded = block.astype(float, copy=False)
         value, error = accurate_product(rounded, coef)

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -55,7 +57,7 @@ def mercer_check(kernel: Any, X: Any) -> MercerCheck:
     checks = []
     for rows in _samples(X.shape[0]):
         K = _block(kernel, X, rows)
-        tolerance, asymmetry = _tolerance(K), float(np.abs(K - K.T).max())
+        tolerance, asymmetry = _tolerance(K), _asymmetry(K)
         least = float(eigvalsh((K + K.T) / 2, subset_by_index=(0, 0))[0])
         passed = max(asymmetry, -least) <= tolerance
         checks.append(MercerCheck(passed, least, asymmetry, tolerance, X.shape[0] > WHOLE))
@@ -76,14 +78,15 @@ def require_mercer(kernel: Kernel, X: Matrix) -> tuple[Matrix, tuple[str, ...]]:
     for rows in _samples(X.shape[0], include=int(diagonal.argmin())):
         K = _block(kernel, X, rows)
         tolerance, rounding = _tolerance(K), _DOUBLE * float(np.linalg.norm(K))
-        _require_symmetry(float(np.abs(K - K.T).max()), tolerance)
+        _require_symmetry(_asymmetry(K), tolerance)
         if _definite(K, rounding):
             continue
         if not _definite(K, tolerance):
             raise InvalidInput(
                 "kernel is not positive semidefinite: its Gram matrix has the eigenvalue "
                 f"{np.linalg.eigvalsh(K)[0]:.4g}, so the problem is not convex. "
-                "Use a Mercer kernel such as RBF, or clip the negative eigenvalues."
+                "Use a Mercer kernel such as RBF or, if rounding is the cause, add as much to "
+                "the matrix's diagonal."
             )
         caveats.append("both ends: the kernel is positive semidefinite only to float32's accuracy")
     if X.shape[0] > WHOLE:
@@ -112,12 +115,15 @@ def _block(kernel: Kernel, X: Matrix, rows: Array) -> Array:
     return K
 
 
-def _tolerance(K: Array) -> float:
+def _single(K: Array) -> bool:
+    """Whether K was rounded to float32. Whole numbers, such as counts, fit it without that."""
     with np.errstate(over="ignore"):
-        single = np.array_equal(K, K.astype(np.float32))
-    # Whole numbers, such as counts, fit float32 without having been rounded to it.
-    rounded = single and not (np.array_equal(K, np.rint(K)) and np.abs(K).max() < 2**23)
-    return (_SINGLE if rounded else _DOUBLE) * float(np.linalg.norm(K))
+        fits = all(np.array_equal(part, part.astype(np.float32)) for part in (K[0], K))
+    return fits and not (np.array_equal(K, np.rint(K)) and np.abs(K).max() < 2**23)
+
+
+def _tolerance(K: Array) -> float:
+    return (_SINGLE if _single(K) else _DOUBLE) * float(np.linalg.norm(K))
 
 
 def _definite(K: Array, shift: float) -> bool:
@@ -128,18 +134,32 @@ def _definite(K: Array, shift: float) -> bool:
     return not K.any() or dpotrf(shifted.T, overwrite_a=True, clean=False)[1] == 0
 
 
-def _symmetric(K: Matrix) -> Matrix:
+def _tiles(n: int) -> Iterator[tuple[slice, slice]]:
+    """The upper triangle in squares, since a whole transpose is read slowly."""
+    bands = [slice(i, i + 128) for i in range(0, n, 128)]
+    return itertools.combinations_with_replacement(bands, 2)
+
+
+def _asymmetry(K: Matrix) -> float:
     if sp.issparse(K):
-        asymmetry = abs(K - K.T).max()
-    else:
-        bands = range(0, len(K), 256)
-        asymmetry = max(np.abs(K[i : i + 256, i:] - K[i:, i : i + 256].T).max() for i in bands)
-    if asymmetry == 0:
+        return float(abs(K - K.T).max())
+    return float(max(np.abs(K[i, j] - K[j, i].T).max() for i, j in _tiles(len(K))))
+
+
+def _symmetric(K: Matrix) -> Matrix:
+    if (asymmetry := _asymmetry(K)) == 0:
         return K
-    _require_symmetry(asymmetry, _tolerance(_block(Precomputed(), K, _samples(K.shape[0])[0])))
-    mean = K + K.T
-    mean *= 0.5
-    return matrix("X", mean if sp.issparse(K) else frozen(mean))
+    sample = _block(Precomputed(), K, _samples(K.shape[0])[0])
+    _require_symmetry(asymmetry, _tolerance(sample))
+    # The mean of float32 values is rounded like them, or it would be held to float64's accuracy.
+    dtype = np.float32 if _single(sample) else np.float64
+    if sp.issparse(K):
+        return matrix("X", ((K + K.T) / 2).astype(dtype))
+    mean = np.empty_like(K)
+    for i, j in _tiles(len(K)):
+        mean[i, j] = ((K[i, j] + K[j, i].T) / 2).astype(dtype, copy=False)
+        mean[j, i] = mean[i, j].T
+    return frozen(mean)
 
 
 def _require_symmetry(asymmetry: float, tolerance: float) -> None:

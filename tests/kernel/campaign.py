@@ -13,6 +13,34 @@ precise = np.vectorize(mp.mpf, otypes=[object])
 MODELS = ["SVM", "SVR", "EnclosingBall", "RegularizedBiasSVM", "LeastSquaresSVM", "MulticlassSVM"]
 
 
+def trial(seed):
+    model = instance(seed)
+    try:
+        fit = cm.solve(model)
+    except cm.NotCertified as error:
+        fit = error.solution
+    if fit.status == "infeasible":
+        assert model.hard
+        _check_overlap(model, fit)
+        return "certified"
+    dual, primal = objectives(model, fit.certificate)
+    assert fit.lower <= dual + 1e-90
+    assert fit.upper >= primal - 1e-90
+    if fit.status != "optimal":
+        return "open"
+    assert cm.certify(model, fit.primal, fit.dual).status == "optimal"
+    return "certified"
+
+
+def _check_overlap(model, fit):
+    """The ray must leave neither a bias nor a vector, up to the rounding of its weights."""
+    alpha, K = fit.ray["alpha"], gram(model)
+    assert alpha.min() >= 0 and alpha.any() and not alpha[model.limits == 0].any()
+    coef = model.coef({"alpha": precise(alpha / alpha.sum())})
+    assert np.max(np.abs(coef.sum(axis=0))) <= 1e-13
+    assert np.sum(coef * (K @ coef)) <= 1e-24 * K.diagonal().max()
+
+
 def instance(seed):
     """Scales, shifts, duplicates, lattices, deficient ranks, zero weights and extreme C."""
     rng, name = np.random.default_rng(seed), MODELS[seed % 6]
@@ -48,16 +76,27 @@ def instance(seed):
     return getattr(cm, name)(X, y, np.inf if hard else C, kernel, weights)
 
 
+def _rows(model):
+    return precise(model.X.toarray() if sp.issparse(model.X) else model.X)
+
+
+def gram(model):
+    X, kernel = _rows(model), model.kernel
+    if isinstance(kernel, RBF):
+        return np.vectorize(mp.exp)(-kernel.gamma * ((X[:, None] - X) ** 2).sum(axis=2))
+    if isinstance(kernel, Polynomial):
+        return (kernel.gamma * (X @ X.T) + kernel.coef0) ** kernel.degree
+    return X @ X.T
+
+
 def objectives(model, proof):
     """The dual and primal objectives at a certificate's points, made exactly feasible."""
-    X = precise(model.X.toarray() if sp.issparse(model.X) else model.X)
-    K, kernel = X @ X.T, model.kernel
-    if isinstance(kernel, RBF):
-        K = np.vectorize(mp.exp)(-kernel.gamma * ((X[:, None] - X) ** 2).sum(axis=2))
-    elif isinstance(kernel, Polynomial):
-        K = (kernel.gamma * K + kernel.coef0) ** kernel.degree
+    X, K = _rows(model), gram(model)
     if model.linear:
-        w = precise(proof.primal[model.vector_name])
+        w = precise(proof.derived["fit"].w.w)
+        if model.title == "EnclosingBall":  # As it was before it was rounded to the user's origin.
+            w = w + precise(model.space.origin)
+        np.testing.assert_allclose(w.astype(float), proof.primal[model.vector_name], rtol=1e-15)
         scores, square = X @ w, np.sum(w * w)
     else:
         coef = precise(proof.primal["coef"])

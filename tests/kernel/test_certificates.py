@@ -160,3 +160,18 @@ def test_no_ray_is_accepted_for_separable_classes(gap):
 def test_an_optimum_of_zero_is_certified(model):
     fit = cm.solve(model)
     assert fit.lower <= 0 <= fit.upper < 1e-13
+
+
+def test_a_ball_far_from_the_origin_is_proved_again_from_its_own_points():
+    model = cm.EnclosingBall(np.random.default_rng(0).normal(size=(30, 3)) + 1e12)
+    fit = cm.solve(model)
+    assert cm.certify(model, fit.primal, fit.dual).status == "optimal"
+    assert cm.certify(model, {"center": fit.primal["center"] + 0.01}, fit.dual).gap > 1e-4
+
+
+def test_extended_precision_is_given_up_when_time_is_short():
+    rows = np.random.default_rng(0).normal(size=(30, 2))
+    model = cm.SVM(rows, rows[:, 0] * rows[:, 1] > 0, 1e6, cm.kernels.RBF(0.01))
+    fit = cm.solve(model, tol=1e-9)
+    hurried = model.prove(fit.primal, fit.dual, 1e-9, seconds=-1)
+    assert hurried.lower < fit.lower <= fit.upper < hurried.upper

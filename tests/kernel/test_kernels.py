@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from sklearn.metrics import pairwise
+from sklearn.metrics.pairwise import chi2_kernel
 
 import cvxmodels as cm
 from cvxmodels.data import mercer
@@ -52,6 +53,19 @@ def test_mercer_check_reports_the_least_eigenvalue():
     assert check.least_eigenvalue == pytest.approx(np.linalg.eigvalsh(sigmoid(X, X))[0])
     assert mercer_check(RBF(1e-4), X)
     assert mercer_check(Precomputed(), np.triu(np.ones((3, 3)))).asymmetry == 1
+
+
+def test_a_float32_matrix_that_is_not_quite_symmetric_is_still_judged_as_float32():
+    K = (X @ X.T).astype(np.float32)
+    K[0, 1] = np.nextafter(K[0, 1], np.float32(0))
+    fit = cm.solve(cm.SVM(K, Y, kernel=Precomputed()).replace(C=2))
+    assert fit.value == pytest.approx(cm.solve(cm.SVM(X, Y, 2)).value, rel=1e-4)
+    assert not fit.proved
+
+
+def test_a_user_s_function_may_write_to_its_arguments():
+    expected = cm.solve(cm.SVM(chi2_kernel(X * X), Y, kernel=Precomputed())).value
+    assert cm.solve(cm.SVM(X * X, Y, kernel=chi2_kernel)).value == pytest.approx(expected)
 
 
 def test_a_sampled_or_single_precision_kernel_is_not_proved(monkeypatch):

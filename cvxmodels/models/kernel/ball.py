@@ -27,6 +27,9 @@ from cvxmodels.models.kernel.piecewise import balanced, best_offset, imbalance_c
 from cvxmodels.models.kernel.scaling import Standardized
 from cvxmodels.models.kernel.space import LinearSpace, Vector
 
+# A product with K of this many operations takes a noticeable share of a second.
+_LONG_PRODUCT = 1e10
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EnclosingBall(KernelModel):
@@ -128,11 +131,22 @@ class EnclosingBall(KernelModel):
     def _origin(self) -> Any:
         return self.space.origin if isinstance(self.space, LinearSpace) else 0.0
 
+    def _centred(self, w: Array, dual: Point) -> Array:
+        if not np.any(origin := self._origin()):
+            return w
+        # Far from the origin, one float64 centre stands for every centre that rounds to it.
+        w, blur = w - origin, EPS * np.abs(origin)
+        return np.clip(self.space.factor.T @ dual["alpha"], w - blur, w + blur)
+
     def _repair(self, dual: Point) -> dict[str, Array]:
         alpha = np.clip(dual["alpha"], 0, np.minimum(self.costs, 1e100))
+        if not (alpha.any() or self.linear) and self.n**2 * (self.X.shape[1] + 50) > _LONG_PRODUCT:
+            return {"alpha": alpha}  # With no point to judge, 0 and the ball about the origin do.
         return {"alpha": balanced(alpha, *self.box, 1.0)}
 
     def _lower(self, dual: Point, u: Vector) -> float:
+        if not u.coef.any():
+            return 0.0
         space = self.space
         mean = float(u.coef @ space.diagonal)
         margin = rounding_margin(int(np.count_nonzero(u.coef)), abs(mean) + u.square) + u.doubt

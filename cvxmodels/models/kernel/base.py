@@ -5,17 +5,21 @@ from __future__ import annotations
 import math
 from abc import abstractmethod
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from cvxmodels.core.certificate import Certificate, Point
 from cvxmodels.core.kkt import Condition, condition
+from cvxmodels.data.accurate import within
 from cvxmodels.data.arrays import Array
 from cvxmodels.data.rounding import EPS, rounding_margin
 from cvxmodels.models.kernel.inputs import KernelInputs
 from cvxmodels.models.kernel.penalty import Residual
 from cvxmodels.models.kernel.space import LinearSpace, Vector
+
+_GRACE = 0.2  # seconds past a time limit that a certificate may spend on more precision
 
 
 class Fit(NamedTuple):
@@ -75,6 +79,10 @@ class KernelModel(KernelInputs):
         """What the vector loses from centring the rows."""
         return 0.0
 
+    def _centred(self, w: Array, dual: Point) -> Array:
+        """A given vector, for the rows as `space` has centred them."""
+        return w
+
     @property
     def _zero_scale(self) -> float:
         """The gap's denominator if the optimum is 0 by structure; otherwise 0."""
@@ -83,14 +91,20 @@ class KernelModel(KernelInputs):
     def certificate(self, primal: Point, dual: Point) -> Certificate:
         return self.prove(primal, dual, 1e-6)
 
-    def prove(self, primal: Point, dual: Point, tol: float) -> Certificate:
-        """The certificate, in extended precision if only rounding keeps its gap above `tol`."""
+    def prove(
+        self, primal: Point, dual: Point, tol: float, seconds: float = math.inf
+    ) -> Certificate:
+        """The certificate, in extended precision if only rounding keeps its gap above `tol`.
+
+        Extended precision is given up if it takes longer than `seconds`.
+        """
         with np.errstate(all="ignore"):
             dual = self._repair(self._completed(primal, dual))
             primal = {} if self._zero_scale else primal
             proof, rounding = self._bracket(primal, dual, accurate=False)
             if proof.gap > tol and self._could_close(proof, rounding, tol):
-                return self._bracket(primal, dual, accurate=True)[0]
+                with suppress(TimeoutError), within(seconds + _GRACE):
+                    return self._bracket(primal, dual, accurate=True)[0]
         return proof
 
     def _could_close(self, proof: Certificate, rounding: float, tol: float) -> bool:
@@ -205,7 +219,7 @@ class KernelModel(KernelInputs):
         return {name: dual[name] if name in dual else np.zeros(self.limits.shape) for name in names}
 
     def _vectors(self, primal: Point, dual: Point, accurate: bool) -> tuple[Vector, Vector]:
-        w = primal[self.vector_name] - self._origin() if self.vector_name in primal else None
+        w = self._centred(primal[self.vector_name], dual) if self.vector_name in primal else None
         return self.space.vectors(w, primal.get("coef"), self.coef(dual), accurate)
 
     def _given_offset(self, primal: Point, w: Vector) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -89,10 +90,12 @@ class Classifier(KernelModel):
             t = best_stretch(margins, self.limits, 2 * self._regularizer(w, b))
         return (w, b) if t == 1 else (w.times(t), b * t)
 
-    def prove(self, primal: Point, dual: Point, tol: float) -> Certificate:
+    def prove(
+        self, primal: Point, dual: Point, tol: float, seconds: float = math.inf
+    ) -> Certificate:
         if self.hard and self._twins is not None:
             return self.verdict("infeasible", {"alpha": self._twins.copy()})
-        return super().prove(primal, dual, tol)
+        return super().prove(primal, dual, tol, seconds)
 
     @cached_property
     def _twins(self) -> Array | None:

@@ -16,6 +16,8 @@ from cvxmodels.data.kernels import RBF, squared_norms
 from cvxmodels.data.rounding import EPS, rounding_margin
 from cvxmodels.errors import InvalidInput
 
+_JOINED = 32
+
 
 class Vector(NamedTuple):
     """w = Σ coefᵢ φ(xᵢ); with a column for each class, several of them.
@@ -50,6 +52,15 @@ def exact_centre(low: Array, high: Array) -> Array:
     return np.where(far, low + (high / 2 - low / 2), 0.0)
 
 
+def _columns(extreme: np.ufunc, X: Array) -> Array:
+    """The least or greatest of each column. NumPy reduces long rows faster, so rows are joined."""
+    whole = len(X) // _JOINED * _JOINED
+    if whole > 1000:
+        joined = extreme.reduce(X[:whole].reshape(whole // _JOINED, -1))
+        X = np.vstack([joined.reshape(_JOINED, -1), X[whole:]])
+    return extreme.reduce(X)
+
+
 class LinearSpace:
     """The rows themselves, less `origin` where the model allows that. K is never formed."""
 
@@ -66,7 +77,7 @@ class LinearSpace:
             self._terms = int(np.diff(X.indptr).max())
             self.largest = float(self.diagonal.max())
             return
-        low, high = X.min(axis=0), X.max(axis=0)
+        low, high = _columns(np.minimum, X), _columns(np.maximum, X)
         if translate and (origin := exact_centre(low, high)).any():
             self.factor, self.origin = X - origin, origin
         self._sizes = np.maximum(high - self.origin, self.origin - low)
