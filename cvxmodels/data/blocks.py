@@ -63,8 +63,8 @@ class Blocks:
         return 4 * EPS * _row_sizes(self.kernel.diagonal(X))
 
 
-class _Stored(Blocks):
-    """A precomputed matrix. Rows and columns are both given by their indices."""
+class Stored(Blocks):
+    """A whole matrix. Rows and columns are both given by their indices."""
 
     def __init__(self, K: Matrix) -> None:
         self.K = K
@@ -74,9 +74,11 @@ class _Stored(Blocks):
     def __call__(self, left: Matrix, right: Matrix, out: Array | None = None) -> Array:
         if sp.issparse(self.K):
             return self.K[left][:, right].toarray()
-        if 8 * len(right) > len(self.K):
-            return self.K[left].take(right, axis=1)
-        return self.K[left[:, None], right]
+        if out is not None and np.array_equal(right, self.rows):
+            for line, i in zip(out, left, strict=True):
+                line[:] = self.K[i]
+            return out
+        return self.K.take(left[:, None] * len(self.K) + right)
 
 
 class _Power(Blocks):
@@ -213,7 +215,7 @@ class _Combined(Blocks):
 def blocks_of(kernel: Kernel, X: Matrix) -> Blocks:
     """The fastest accurate way to evaluate `kernel` on the rows of X."""
     if isinstance(kernel, kernels.Precomputed):
-        return _Stored(X)
+        return Stored(X)
     if isinstance(kernel, kernels.RBF) and _better_dense(X):
         with np.errstate(over="ignore", invalid="ignore"):
             thin = X.shape[1] >= 100 and density(X) < 0.06

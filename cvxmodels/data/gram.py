@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from cvxmodels.data.arrays import Array, Matrix, frozen
-from cvxmodels.data.blocks import TILE, Blocks, blocks_of
+from cvxmodels.data.blocks import TILE, Blocks, Stored, blocks_of
 from cvxmodels.data.kernels import Kernel, Linear, Precomputed
 from cvxmodels.data.rounding import EPS
 from cvxmodels.data.threads import Team
@@ -25,6 +27,7 @@ class Gram:
     def __init__(self, kernel: Kernel, X: Matrix) -> None:
         self.kernel, self.X = kernel, X
         self.n: int = X.shape[0]
+        self._local = threading.local()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Gram, (self.kernel, self.X)
@@ -32,6 +35,32 @@ class Gram:
     @cached_property
     def blocks(self) -> Blocks:
         return blocks_of(self.kernel, self.X)
+
+    @property
+    def source(self) -> Blocks:
+        """Where this thread takes K's entries from."""
+        return getattr(self._local, "stored", None) or self.blocks
+
+    @contextmanager
+    def stored(self) -> Iterator[None]:
+        """Compute a built-in kernel's entries once, and let this thread read them meanwhile."""
+        blocks, K, mine = self.blocks, np.empty((self.n, self.n)), vars(self._local)
+        left, right = blocks.left(blocks.rows), blocks.right(blocks.rows)
+
+        def band(places: slice) -> None:
+            rows = slice(self.n - places.stop, self.n - places.start)  # The longest come first.
+            for start in range(0, rows.stop, TILE):
+                columns = slice(start, min(start + TILE, rows.stop))
+                tile = blocks(left[rows], right[columns])
+                K[rows, columns], K[columns, rows] = tile, tile.T
+
+        with Team() as team:
+            team.share(band, self.n, TILE, K.size)
+        mine["stored"] = Stored(frozen(K))
+        try:
+            yield
+        finally:
+            mine.pop("stored", None)
 
     @cached_property
     def diagonal(self) -> Array:
@@ -53,7 +82,7 @@ class Gram:
 
     def block(self, rows: Array | slice, cols: Array | slice) -> Array:
         """K[rows][:, cols], as a new array."""
-        blocks = self.blocks
+        blocks = self.source
         left, right = blocks.left(blocks.rows[rows]), blocks.right(blocks.rows[cols])
         if left.shape[0] * right.shape[0] <= 4 * TILE**2:
             return blocks(left, right)
@@ -74,7 +103,7 @@ class Gram:
 
     def tiled_product(self, coef: Array, rows: Array, team: Team) -> Array:
         """K[rows] @ coef, with each entry that is needed twice computed once."""
-        blocks, nonzero = self.blocks, _nonzero(coef)
+        blocks, nonzero = self.source, _nonzero(coef)
         data, used = blocks.rows, np.flatnonzero(nonzero)
         if not self.kernel.mercer or len(used) <= 3 * TILE:  # Only built-in ones are symmetric.
             return expand(blocks, data, rows, data[used], coef[used], team)
@@ -185,4 +214,6 @@ def fill(blocks: Blocks, left: Matrix, right: Matrix, out: Array, team: Team) ->
         if (values := blocks(left[rows], right, target)) is not target:
             target[:] = values
 
-    team.share(band, len(out), max(64, 2 * TILE**2 // out.shape[1]), out.size * blocks.shared)
+    # BLAS packs `right` anew for each band, which short bands repay only on narrow rows.
+    least = 64 if left.shape[-1] < 100 else min(TILE, 1 + len(out) // 2)
+    team.share(band, len(out), max(least, 2 * TILE**2 // out.shape[1]), out.size * blocks.shared)

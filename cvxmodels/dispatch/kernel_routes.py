@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from typing import Any
 
 import scipy.sparse as sp
 
@@ -34,9 +35,7 @@ def routes(model: KernelModel) -> Iterator[Route]:
 def _box(model: KernelModel) -> Iterator[Route]:
     n, d = model.X.shape
     order = runs.newton_order(model)
-    interior = Route(
-        "interior", "dual", runs.interior, 24.0 * order**2 + 300.0 * n + _monomials(model)
-    )
+    interior = _newton(runs.interior, order, 300.0 * n + _monomials(model))
     smo = Route("smo", "dual", runs.smo, 2e7 + 400.0 * n)
     if not model.linear and n <= SMALL:
         yield from (Route("active-set", "dual", runs.active, 24.0 * n * n), smo)
@@ -63,10 +62,16 @@ def _least_squares(model: LeastSquaresSVM) -> Iterator[Route]:
 
 def _joint(model: MulticlassSVM) -> Iterator[Route]:
     order = runs.joint_order(model)
-    interior = Route("interior", "dual", runs.joint_interior, 24.0 * order**2 + _monomials(model))
+    interior = _newton(runs.joint_interior, order, _monomials(model))
     coordinate = Route("coordinate", "dual", runs.joint_coordinate, 100.0 * model.limits.size)
     first = order <= (2 * NARROW if width(model) else NARROW)
     yield from (interior, coordinate) if first else (coordinate, interior)
+
+
+def _newton(run: Any, order: int, memory: float) -> Route:
+    """The interior-point route, which factors a matrix of this order at every step."""
+    slow = "would take many minutes" if order > runs.MOST_ORDER else None
+    return Route("interior", "dual", run, 24.0 * order**2 + memory, on_request=slow)
 
 
 def _mild(model: KernelModel) -> bool:

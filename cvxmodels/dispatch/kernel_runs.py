@@ -16,13 +16,15 @@ from cvxmodels import machine
 from cvxmodels.core.certificate import Candidate
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
+from cvxmodels.data.blocks import density
 from cvxmodels.dispatch.kernel_data import Data, width
 from cvxmodels.engines.kernel import least_squares
 from cvxmodels.engines.kernel.active_set import active_set
 from cvxmodels.engines.kernel.interior import interior_point
 from cvxmodels.engines.kernel.joint import JointFeatureSystem, JointKernelSystem
+from cvxmodels.engines.kernel.low_rank import low_rank_factor
 from cvxmodels.engines.kernel.outermost import outermost
-from cvxmodels.engines.kernel.problem import Iterate
+from cvxmodels.engines.kernel.problem import Iterate, scattered
 from cvxmodels.engines.kernel.systems import FeatureForm, KernelForm, box_system
 from cvxmodels.engines.kernel.tall import tall
 from cvxmodels.models.kernel.ball import EnclosingBall
@@ -31,6 +33,12 @@ from cvxmodels.models.kernel.multiclass import MulticlassSVM
 from cvxmodels.models.kernel.svr import SVR
 
 CACHE_BYTES = 2e9
+# The largest matrix that the interior-point method factors unless it is named.
+MOST_ORDER = 8000
+# Rows with more nonzeros than this make K dear; a sample of this many rows tests its use.
+_WIDE, _PILOT = 200, 400
+# The trace of C·K that a preconditioner may leave out.
+_LEFT_TO_CG = 2000
 
 
 def _route(engine: Callable[[Data, Job], Iterator[Iterate]]) -> Callable[..., Iterator[Candidate]]:
@@ -125,7 +133,26 @@ def smo(data: Data, job: Job) -> Iterator[Iterate]:
     memory = min(CACHE_BYTES, 50.0 * data.model.n**2)
     if memory > 2e8:
         memory = min(memory, machine.memory_limit() / 2)
-    return smo(data.qp, data.gram, data.rows, data.qp.feasible(data.guess(job)), memory, job)
+    start, whole = data.qp.feasible(data.guess(job)), 8.0 * data.model.n**2
+    store = 1.5 * whole < memory and _repays_storing(data, job)
+    with data.gram.stored() if store else nullcontext():
+        yield from smo(data.qp, data.gram, data.rows, start, memory - store * whole, job)
+
+
+def _repays_storing(data: Data, job: Job) -> bool:
+    """Whether K is dear to compute and most of it will be needed, by SMO and by the certificate.
+
+    The sign of that is that nearly every row of a small sample is a support vector.
+    """
+    (n, d), qp = data.gram.X.shape, data.qp
+    if not (data.model.kernel.mercer and d > _WIDE and qp.n > 4 * _PILOT) or qp.total:
+        return False
+    if density(data.gram.X) * d <= _WIDE or n * n * d / 2e10 > job.remaining():
+        return False
+    sample = np.flatnonzero(scattered(qp.n) < _PILOT / qp.n)
+    K = data.gram.block(data.rows[sample], data.rows[sample])
+    beta = active_set(qp.restricted(sample, np.zeros(qp.n)), K, job.inner(tol=1.0))
+    return beta is not None and np.count_nonzero(beta) > 0.85 * len(sample)
 
 
 def _by_rows(data: Data, job: Job, omega: float) -> Iterator[Iterate]:
@@ -160,7 +187,7 @@ def cholesky(data: Data, job: Job) -> Iterator[Iterate]:
 @_route
 def cg(data: Data, job: Job) -> Iterator[Iterate]:
     rank, target = preconditioner_rank(data.model), data.model.signs[data.kept]
-    factor = least_squares.low_rank_factor(data.gram, data.rows, data.costs, rank, job)
+    factor = low_rank_factor(data.gram, data.rows, data.costs / _LEFT_TO_CG, rank, job)
     # If Cholesky can follow, stop once that would have been cheaper.
     order = newton_order(data.model)
     limit = math.inf if _last(order, job) or data.model.linear else order / 100
@@ -189,5 +216,5 @@ def joint_coordinate(data: Data, job: Job) -> Iterator[Iterate]:
     start = np.zeros(limits.shape) if guess is None else np.clip(-guess, 0, limits)
     # If the interior-point method can follow, stop once that would have been cheaper.
     order = joint_order(model)
-    limit = math.inf if _last(order, job) else 1e8 + order**3 / 10
+    limit = math.inf if _last(order, job) or order > MOST_ORDER else 1e8 + order**3 / 10
     return joint_descent(square, data.product, codes, data.costs, start, limit, job)

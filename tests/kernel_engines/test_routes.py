@@ -11,8 +11,12 @@ import pytest
 import scipy.sparse as sp
 
 import cvxmodels as cm
+from cvxmodels.core.job import Job
+from cvxmodels.data.gram import Gram
 from cvxmodels.data.threads import alone
 from cvxmodels.dispatch import kernel_runs
+from cvxmodels.engines.kernel import smo
+from cvxmodels.engines.kernel.low_rank import low_rank_factor
 from cvxmodels.kernels import RBF, Linear, Polynomial, Precomputed
 
 
@@ -123,6 +127,63 @@ def test_a_cache_smaller_than_a_working_set(monkeypatch):
 def test_smo_on_a_nearly_singular_kernel():
     X, f = table(700, 2)
     solved(cm.SVM(X, f > 0, 1e6, RBF(1e-2)), "smo")
+
+
+def test_smo_leaps_to_the_optimum_of_a_low_rank_kernel(monkeypatch):
+    X, f = table(2500, 3)
+    model = machine("SVR", X * [1, 0.1, 0.01], f, RBF(0.05), 1e4)
+    monkeypatch.setattr(smo, "_price", lambda order: np.inf)
+    monkeypatch.setattr(smo, "_EFFORT", 0)
+    solved(model, "smo")
+    monkeypatch.setattr(smo, "_MOST_RANK", 0)
+    with pytest.raises(cm.NotCertified):
+        cm.solve(model, solver="smo")
+
+
+def test_a_factor_is_accurate_on_rows_of_every_size():
+    X = table(400, 3)[0] * np.logspace(-2, 2, 400)[:, None]
+    gram = Gram(Polynomial(3, 1.0, 0.0), X)
+    F = low_rank_factor(gram, np.arange(400), np.full(400, 1e100), 100, Job())
+    sizes = np.sqrt(gram.diagonal)
+    assert F.shape[1] < 20  # There are ten monomials.
+    assert np.abs((F @ F.T - gram.dense()) / np.outer(sizes, sizes)).max() < 1e-9
+
+
+def test_effort_is_bounded_unless_time_is(monkeypatch):
+    model = machine("SVM", *table(3000), RBF(0.5))
+    monkeypatch.setattr(smo, "_EFFORT", 1e6)
+    monkeypatch.setattr(smo, "_PASSES", 0)
+    with pytest.raises(cm.NotCertified):
+        cm.solve(model, solver="smo")
+    solved(model, "smo", time_limit=600)
+
+
+def test_no_fallback_factors_a_huge_matrix():
+    for kind in ("SVM", "MulticlassSVM"):
+        plan = cm.plan(machine(kind, *table(9000), RBF(0.5)))
+        assert "interior" not in [route.name for route in plan.routes]
+
+
+def test_wide_rows_have_their_kernel_computed_once(monkeypatch):
+    X, f = table(1700, 210)
+    model, entries = cm.SVM(X, f > 0, 3, RBF(1 / 210)), []
+    kind, compute = type(model.gram.blocks), type(model.gram.blocks).__call__
+
+    def counted(*arguments):
+        entries.append((block := compute(*arguments)).size)
+        return block
+
+    monkeypatch.setattr(kind, "__call__", counted)
+    fit = solved(model, None)
+    assert sum(entries) < 0.7 * model.n**2
+    assert model.gram.source is model.gram.blocks  # The matrix is let go.
+    again = model.certificate(fit.primal, fit.dual)
+    assert (again.lower, again.upper) == pytest.approx((fit.lower, fit.upper), rel=1e-10)
+
+
+def test_a_large_ball_with_no_time_has_the_plain_bounds():
+    fit = cm.solve(cm.EnclosingBall(table(20_000)[0], 1e-4, RBF(0.5)), time_limit=1e-9)
+    assert (fit.lower, fit.upper) == (0, pytest.approx(1))
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,7 @@ class CachedColumns:
         self.cache = np.empty((self.capacity, n), dtype)
         self.spare = memory - self.cache.nbytes
         self.slot_of, self.owner, self.cursor = np.full(n + 1, -1), np.full(self.capacity, n), 0
+        self.room = np.empty((0, 0), dtype)
         self.parent: tuple[CachedColumns, Array] | None = None
 
     @cached_property
@@ -43,14 +44,18 @@ class CachedColumns:
         return part
 
     def square(self, chosen: Array, size: int) -> Array:
-        out, lines = np.zeros((size, size), self.dtype), np.arange(len(chosen))
+        if len(self.room) != size:  # Fresh memory for each round would cost as much as filling it.
+            self.room = np.empty((size, size), self.dtype)
+        out, lines = self.room, np.arange(len(chosen))
+        out[len(chosen) :] = out[:, len(chosen) :] = 0
         missing = self._copy(chosen, chosen, out, lines)
         if len(missing):
             rows, block = chosen[missing], np.empty((len(missing),) * 2, self.dtype)
             left, right = self._side(self.blocks.left, rows), self._side(self.blocks.right, rows)
             fill(self.blocks, left, right, block, self.team)
             _complete(out, missing, block, len(chosen))
-        out /= self.scale
+        if self.scale != 1:
+            out /= self.scale
         return out
 
     def product(self, chosen: Array, weights: Array) -> Array:
@@ -134,7 +139,14 @@ def _complete(out: Array, missing: Array, block: Array, order: int) -> None:
 @compiled(fastmath=True)
 def _add_rows(rows: Array, slots: Array, weights: Array, start: int, out: Array) -> None:
     """out += weights @ rows[slots, start : start + len(out)]."""
-    for k in range(len(slots)):
-        row, weight = rows[slots[k], start : start + len(out)], weights[k]
+    stop, whole = start + len(out), len(slots) // 4 * 4
+    for k in range(0, whole, 4):  # Four streams at once keep the memory busier than one.
+        a, b = rows[slots[k], start:stop], rows[slots[k + 1], start:stop]
+        c, d = rows[slots[k + 2], start:stop], rows[slots[k + 3], start:stop]
+        wa, wb, wc, wd = weights[k], weights[k + 1], weights[k + 2], weights[k + 3]
+        for t in range(len(out)):
+            out[t] += wa * a[t] + wb * b[t] + wc * c[t] + wd * d[t]
+    for k in range(whole, len(slots)):
+        row, weight = rows[slots[k], start:stop], weights[k]
         for t in range(len(out)):
             out[t] += weight * row[t]

@@ -6,15 +6,11 @@ import math
 from collections.abc import Callable, Iterator
 
 import numpy as np
-from scipy.linalg import blas, lapack
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.gram import Gram
 from cvxmodels.engines.kernel.problem import Iterate
 from cvxmodels.engines.kernel.systems import FeatureForm, KernelForm
-
-_PIVOTS = 200  # candidates in one round of the pivoted Cholesky factorization
 
 
 def direct(form: KernelForm | FeatureForm, target: Array, costs: Array) -> Iterator[Iterate]:
@@ -67,31 +63,8 @@ def conjugate_gradients(
         began = job.elapsed()
         image = product(direction) + direction / costs
         if job.remaining() < 2 * (job.elapsed() - began) - 0.5:
-            job.time_limit = job.elapsed()  # What is left is needed by the certificate.
+            job.wind_up()  # What is left is needed by the certificate.
         length = energy / (direction @ image)
         beta += length * direction
         residual -= length * image
     yield Iterate(beta)
-
-
-def low_rank_factor(gram: Gram, rows: Array, costs: Array, rank: int, job: Job) -> Array:
-    """F with K ≈ F Fᵀ, by Cholesky with random pivots (Chen, Epperly, Tropp and Webber, 2025).
-
-    It stops short of `rank` columns once what is left of K is small beside diag(1/costs).
-    """
-    rng, left = np.random.default_rng(job.seed), gram.diagonal[rows].copy()
-    transposed, done, floor = np.empty((rank, len(rows))), 0, 1e-12 * left.max()
-    while done < rank and costs @ left > 2000 and left.max() > floor and not job.expired():
-        chances = costs * left / (costs @ left)
-        picks = np.unique(rng.choice(len(rows), min(_PIVOTS, rank - done), p=chances))
-        known = transposed[:done]
-        block = gram.block(rows[picks], rows) - known[:, picks].T @ known
-        root, order, count, _ = lapack.dpstrf(block[:, picks], lower=1, tol=floor)
-        if not count:
-            break
-        new = blas.dtrsm(
-            1.0, root[:count, :count], block[order[:count] - 1].T, side=1, lower=1, trans_a=1
-        ).T
-        transposed[done : done + count], done = new, done + count
-        left = np.maximum(left - np.einsum("ij,ij->j", new, new), 0)
-    return transposed[:done].T

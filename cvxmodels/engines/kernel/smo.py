@@ -3,7 +3,8 @@
 A round optimizes up to 1,535 variables and updates the gradient by the kernel columns of those
 that moved. Variables that rest firmly at a bound are set aside, recursively. Columns are float32;
 the gradient is recomputed in float64 on the rows near the margin whenever its drift could matter.
-When SMO has spent what an interior-point solve of the free variables would cost, it buys one.
+When SMO has spent what an interior-point solve of the free variables would cost, it buys one;
+and likewise a solve of the whole program on a low-rank factor of K.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ from cvxmodels.engines.kernel.cached import CachedColumns
 from cvxmodels.engines.kernel.fused import FusedColumns, fused_columns
 from cvxmodels.engines.kernel.interior import interior_point
 from cvxmodels.engines.kernel.lanes import WIDTH
+from cvxmodels.engines.kernel.low_rank import factor_optimum, thin_factor
 from cvxmodels.engines.kernel.opening import MOST_VARIABLES, opening
 from cvxmodels.engines.kernel.parts import Part
 from cvxmodels.engines.kernel.problem import BoxQP, Iterate
@@ -31,6 +33,10 @@ from cvxmodels.engines.kernel.systems import KernelForm, box_system
 _NARROWEST, _WIDEST, _MOST_DENSE = 512, 1536, 4000
 # Rounds that gain nothing before the gradient is checked.
 _PATIENCE = 16
+# The first and the largest rank of a factor of K, and its most entries.
+_FIRST_RANK, _MOST_RANK, _MOST_ENTRIES = 300, 2400, 6e7
+# Without a time limit, the effort is this many nominal nanoseconds, and passes over all of K.
+_EFFORT, _PASSES = 6e10, 100
 
 
 def smo(
@@ -58,6 +64,8 @@ class _Search:
         self.noise = 3e-7  # of the gradient, for each unit that β moves
         self.rent = 0.0  # SMO's work since the last interior-point round
         self.patience = _PATIENCE
+        self.work, self.rank = 0.0, _FIRST_RANK  # in all; to try when SMO is overdue
+        self.effort = _EFFORT + _PASSES * qp.n**2 if job.time_limit is None else math.inf
         self.column_seconds = self._column_seconds() if job.time_limit and qp.n > 4000 else 0.0
 
     def run(self) -> Iterator[Iterate]:
@@ -66,20 +74,27 @@ class _Search:
         rough = np.float32 if 1e-20 < self.scale < 1e20 else np.float64
         columns = fused.restricted(self.rows) if fused else self._cached(rough)
         whole = Part(qp, columns, everything, np.zeros(qp.n), -qp.target)
-        if not self._late():
+        if self._late():  # A ball starts with 1/C support vectors, which may be too many already.
+            job.wind_up()
+            return
+        whole.move(everything, self.beta)
+        if isinstance(columns, FusedColumns) and qp.n <= MOST_VARIABLES and not qp.ridge:
+            self.beta, done = opening(whole, columns, self.gram, self.goal, job)
+            if done:
+                yield Iterate(self.beta.copy())
             whole.move(everything, self.beta)
-            if isinstance(columns, FusedColumns) and qp.n <= MOST_VARIABLES and not qp.ridge:
-                self.beta, done = opening(whole, columns, self.gram, self.goal, job)
-                if done:
-                    yield Iterate(self.beta.copy())
-                whole.move(everything, self.beta)
         best, failures, offers = math.inf, 0, 0
         while failures < 4 and offers < 5:
             self.value, self.patience = qp.value(whole.beta, whole.gradient), _PATIENCE
             yield from self._descend(whole, 0.0)
             if self._late():
-                job.time_limit = job.elapsed()  # What is left is needed by the certificate.
+                job.wind_up()  # What is left is needed by the certificate.
                 break
+            if self.work > self.effort:
+                break
+            if self._overdue():
+                yield from self._leap(whole)
+                continue
             self._correct(whole)
             if (gap := self._relative_gap(whole)) <= 1.5 * self.goal:
                 yield Iterate(self.beta.copy())
@@ -100,7 +115,7 @@ class _Search:
         Yields any rays that turn up.
         """
         qp, chosen = part.qp, np.empty(0, np.intp)
-        while self.patience and not self._late():
+        while self.patience and not (self._late() or self._overdue()):
             state = part.survey()
             floor, wanted = max(enough, 0.3 * self._drift()), self.goal * abs(self.value)
             qp.report(self.job, self.value, state.gap)
@@ -111,7 +126,7 @@ class _Search:
             if qp.n > min(width, _NARROWEST) and len(near) <= 0.6 * qp.n:
                 inner = part.restricted(near)
                 yield from self._descend(inner, max(enough, state.violation / 1000))
-                if self._late() or part.move(near, inner.beta):
+                if self._late() or self._move(part, near, inner.beta):
                     chosen = chosen[:0]
                     continue
             order = min(qp.n, max(500, 2 * state.free))
@@ -119,7 +134,7 @@ class _Search:
                 chosen = state.working_set(np.flatnonzero(qp.free(part.beta)), order)
                 values = yield from self._interior_round(part, chosen)
                 # What needed one such round is likely to need another.
-                self.rent = 0.8 * _price(order)
+                self.rent, self.work = 0.8 * _price(order), self.work + _price(order)
                 self.patience = 0 if part.columns.rough else max(0, self.patience - 2)
             else:
                 chosen = state.working_set(chosen[qp.free(part.beta)[chosen]][: width // 3], width)
@@ -127,7 +142,8 @@ class _Search:
                 share = 0.15 if 4 * width < qp.n else 0.03 if width < qp.n else 0.0
                 goal = max(0.9 * floor, state.violation_for(wanted / 2), share * state.violation)
                 values, steps = part.optimized(chosen, state, goal)
-                self.rent += steps * (60 + 0.2 * len(chosen)) + 1e5
+                work = steps * (60 + 0.2 * len(chosen)) + 1e5
+                self.rent, self.work = self.rent + work, self.work + work
             self._accept(part, chosen, values, state)
 
     def _interior_round(self, part: Part, chosen: Array) -> Generator[Iterate, None, Array]:
@@ -147,9 +163,45 @@ class _Search:
             yield Iterate(ray, ray=True)
         return old
 
+    def _overdue(self) -> bool:
+        """Whether the work so far would have paid for the next factor, or is all there may be."""
+        price = 5e7 + 0.3 * self.qp.n * self.rank**2
+        fits = (
+            self.rank <= min(_MOST_RANK, self.qp.n / 2) and self.qp.n * self.rank <= _MOST_ENTRIES
+        )
+        return self.work > (min(price, self.effort) if fits else self.effort)
+
+    def _leap(self, whole: Part) -> Iterator[Iterate]:
+        """Go to the optimum for a low-rank factor of K, if that is a better point."""
+        qp, rank, self.rank = self.qp, self.rank, 2 * self.rank
+        job, gap = self._working_time(), min(1.0, self._relative_gap(whole)) / 10
+        if (factor := thin_factor(qp, self.gram, self.rows, rank, gap, job)) is None:
+            return
+        if factor.shape[1] < rank:  # There is no better one.
+            self.rank = 2 * _MOST_RANK
+        beta = yield from factor_optimum(qp, factor, job)
+        if beta is None or self._late():
+            return
+        gradient = self._exact(whole.places, beta) - qp.target
+        self._refresh(whole, whole.places)  # A drifted gradient flatters the point that it led to.
+        if qp.value(beta, gradient) < qp.value(whole.beta, whole.gradient):
+            whole.beta[:], whole.gradient[:] = beta, gradient
+            self.beta, self.anchor, self.rent = beta, beta.copy(), math.inf
+
+    def _working_time(self) -> Job:
+        """A job that ends in time for two products with all of K and then the certificate."""
+        if self.job.time_limit is None:
+            return self.job.inner()
+        spare = self.job.remaining() - 3 * self.column_seconds * np.count_nonzero(self.beta)
+        return self.job.inner(time_limit=max(0.0, spare))
+
+    def _move(self, part: Part, chosen: Array, values: Array) -> bool:
+        self.work += 0.3 * part.qp.n * np.count_nonzero(values != part.beta[chosen])
+        return part.move(chosen, values)
+
     def _accept(self, part: Part, chosen: Array, values: Array, state: Survey) -> None:
         qp, old, before = part.qp, part.beta[chosen], part.gradient[chosen]
-        part.move(chosen, values)
+        self._move(part, chosen, values)
         self.beta[part.places[chosen]], change = values, values - old
         loss = change @ (before + part.gradient[chosen] - 2 * state.level) / 2
         if qp.epsilon:
@@ -161,7 +213,7 @@ class _Search:
             self.patience = max(0, self.patience - 1)
 
     def _cached(self, dtype: type) -> CachedColumns:
-        return CachedColumns(self.gram.blocks, self.scale, self.rows, dtype, self.memory, self.team)
+        return CachedColumns(self.gram.source, self.scale, self.rows, dtype, self.memory, self.team)
 
     def _relative_gap(self, whole: Part) -> float:
         return whole.survey().gap / (abs(self.qp.value(whole.beta, whole.gradient)) or 1e-300)
@@ -193,6 +245,7 @@ class _Search:
         """K[places] @ beta in float64."""
         coef = np.zeros(self.gram.n)
         coef[self.rows] = beta
+        self.work += len(places) * np.count_nonzero(beta)
         return self.gram.tiled_product(coef, self.rows[places], self.team)
 
     def _late(self) -> bool:

@@ -8,7 +8,11 @@ from scipy.linalg import blas, lapack
 
 from cvxmodels.data.arrays import Array, Matrix
 from cvxmodels.data.rounding import EPS
+from cvxmodels.data.threads import Team
 from cvxmodels.engines.kernel.problem import BoxQP, Iterate
+
+# Normal equations of this many multiplications are assembled on all cores.
+_LARGE = 1e8
 
 
 class Cholesky:
@@ -105,15 +109,25 @@ def weighted_gram(X: Matrix, weights: Array, rows: Array | None = None) -> Array
         rows = np.arange(len(weights)) if rows is None else rows
         return sparse_gram(X, weights, rows)
     step = max(256, 2 * d, 2**16 // (d + 1))
-    gram, room = np.zeros((d + 1, d + 1)), np.empty((min(step, len(roots)), d + 1))
-    for start in range(0, len(roots), step):
-        span = slice(start, start + step)
-        part, band = X[span if rows is None else rows[span]], room[: len(roots[span])]
-        band[:, :-1] = part.toarray() if sp.issparse(part) else part
-        band[:, -1] = 1
-        band *= roots[span, None]
-        gram += band.T @ band
-    return gram
+
+    def summed(places: slice) -> Array:
+        gram, room = np.zeros((d + 1, d + 1)), np.empty((min(step, len(roots)), d + 1))
+        for start in range(places.start, places.stop, step):
+            span = slice(start, min(start + step, places.stop))
+            part, band = X[span if rows is None else rows[span]], room[: len(roots[span])]
+            band[:, :-1] = part.toarray() if sp.issparse(part) else part
+            band[:, -1] = 1
+            band *= roots[span, None]
+            gram += band.T @ band
+        return gram
+
+    if (work := len(roots) * d * d) < _LARGE:
+        return summed(slice(0, len(roots)))
+    sums: dict[int, Array] = {}
+    share = -(-len(roots) // (2 if len(roots) < 16 * d else 8))
+    with Team() as team:
+        team.share(lambda span: sums.update({span.start: summed(span)}), len(roots), share, work)
+    return np.add.reduce([sums[start] for start in sorted(sums)])
 
 
 class OneSided:
