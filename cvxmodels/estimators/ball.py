@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import ClusterMixin, OutlierMixin
 
-from cvxmodels.data.arrays import Array, Matrix, number
+from cvxmodels.data.arrays import Array, Matrix, matrix, number
 from cvxmodels.data.bandwidth import scott_gamma
 from cvxmodels.errors import InvalidInput
 from cvxmodels.estimators.base import KernelEstimator, LibsvmTuning, parameters
@@ -80,4 +80,4 @@ class SupportVectorClustering(ClusterMixin, _Ball):
 
     def _gamma(self, X: Matrix, weights: Array | None) -> float:
         scott = isinstance(self.gamma, str) and self.gamma == "scott"
-        return scott_gamma(X) if scott else super()._gamma(X, weights)
+        return scott_gamma(matrix("X", X)) if scott else super()._gamma(X, weights)

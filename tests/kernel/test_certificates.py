@@ -175,3 +175,10 @@ def test_extended_precision_is_given_up_when_time_is_short():
     fit = cm.solve(model, tol=1e-9)
     hurried = model.prove(fit.primal, fit.dual, 1e-9, seconds=-1)
     assert hurried.lower < fit.lower <= fit.upper < hurried.upper
+
+
+def test_a_tall_table_is_centred_by_all_of_its_rows():
+    rows = np.random.default_rng(0).uniform(100, 101, size=(1050, 3))
+    rows[500, 0], rows[-1, 1], rows[:, 2] = 104, 0, np.linspace(100, 102, 1050)
+    origin = cm.SVM(rows, rows[:, 2] > 101).space.origin
+    np.testing.assert_allclose(origin, [102, 0, 101], atol=0.01)

@@ -157,6 +157,12 @@ def test_svdd_finds_the_outliers_of_the_one_class_svm():
     assert (SVDD(nu=1e-5).fit_predict(X) == 1).all()
 
 
+def test_svdd_on_the_raw_coordinates_of_one_city():
+    # gamma="scale" is so small here that every kernel value is within 1e-6 of 1.
+    places = [37.7, -122.4] + 0.01 * np.random.default_rng(0).normal(size=(300, 2))
+    assert (SVDD().fit_predict(places) == -1).mean() == pytest.approx(0.5, abs=0.02)
+
+
 def test_one_against_the_rest_matches_scikit_learn():
     fit = cm.one_vs_rest(X, Y, 2, RBF(0.5))
     peer = OneVsRestClassifier(svm.SVC(C=2, gamma=0.5, tol=1e-9)).fit(X, Y)

@@ -13,6 +13,7 @@ import numpy as np
 from cvxmodels.core.certificate import Point, Side
 from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.core.model import Formula, Scaled
+from cvxmodels.data.accurate import exact_sum
 from cvxmodels.data.arrays import Array, Matrix, frozen
 from cvxmodels.data.kernels import Kernel, squared_norms
 from cvxmodels.data.labels import sample_weights
@@ -148,8 +149,10 @@ class EnclosingBall(KernelModel):
         if not u.coef.any():
             return 0.0
         space = self.space
-        mean = float(u.coef @ space.diagonal)
-        margin = rounding_margin(int(np.count_nonzero(u.coef)), abs(mean) + u.square) + u.doubt
+        # Under a wide kernel the two terms nearly cancel, so no long sum's margin can be afforded.
+        terms = u.coef * space.diagonal
+        mean = exact_sum(terms)
+        margin = rounding_margin(0, np.abs(terms).sum() + u.square) + u.doubt
         margin += np.sum(u.coef * space.diagonal_error)
         return (
             mean - u.square - margin - imbalance_cost(u.coef, 1, 3 * space.largest, space.largest)
