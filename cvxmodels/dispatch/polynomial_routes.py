@@ -136,10 +136,12 @@ class _Run:
                 else:
                     chosen, gap = k if roomy is None or roomy in offered else roomy, 0.0
             late = job.remaining() < self.cost.newton - 0.5
-            if job.expired() or late or gap < goal:
+            # More digits of a bound that must stay far below the target would close nothing.
+            futile = near and not cheap and 50 * abs(now.primal - now.dual) < self.shortfall(now)
+            if job.expired() or late or futile or gap < goal:
                 offered.add(chosen)
                 yield offer(seen[chosen])
-                if late:
+                if late or (futile and self.loss(now.dual) < self.shortfall(now) / 50):
                     return now
                 if len(offered) >= 4:
                     break

@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxmodels.core.certificate import Certificate
 from cvxmodels.core.job import Job
-from cvxmodels.data.polynomials.sdp import Sdp
+from cvxmodels.data.polynomials.sdp import COMPILED_FROM, Sdp
 
 _STEPS = 22  # of a usual interior-point solve
 
@@ -37,10 +37,13 @@ def work(sdp: Sdp) -> Work:
     held = np.sort(owners * len(sdp.c) + sdp.touched.indices)
     held = held[np.diff(held, prepend=-1) > 0] // len(sdp.c)
     fronts = np.bincount(np.append(held, sdp.row_groups)).astype(float)
-    step = 4e-9 * (k @ s**2 + k @ k) + 4e-11 * k @ s**3 + 1.5e-11 * (fronts**3).sum()
+    step = 4e-9 * (k @ s**2 + k @ k) + 4e-11 * k @ s**3
+    if k @ s**2 > COMPILED_FROM:
+        step = 1e-9 * np.diff(sdp.A.indptr[sdp.starts]) @ (s**2 / 4 + k / 2)
+    step += 1.2e-11 * (fronts**3).sum()
     step += 1e-8 * (fronts**2).sum() + 4e-4 * len(sdp.batches) + 1e-5 * len(s)
     splitting = 1.3e-10 * (s**3).sum() + 7e-8 * (s**2).sum() + 1e-8 * sdp.A.nnz + 2e-6 * len(s)
-    memory = 24 * (k * s**2).max() + 24 * fronts @ fronts + 8 * k @ k
+    memory = 20 * fronts @ fronts + 150 * sdp.A.nnz + 32 * min(k @ s**2, COMPILED_FROM)
     return Work(float(step), float(splitting), float(memory))
 
 

@@ -18,6 +18,7 @@ from cvxmodels.data.polynomials.polynomial import AffineForms, Polynomial, round
 from cvxmodels.data.polynomials.program import Program
 from cvxmodels.data.polynomials.span import Span
 
+_ALMOST_HALF = 0.49871
 _FEW = 12  # variables: with more, a shift that is not needed would cost sparsity that is
 
 
@@ -108,12 +109,21 @@ def with_signs(program: Program, frame: Frame) -> Frame:
     return Frame(centre, scale)
 
 
+def _nearest(x: Array) -> Array:
+    """Rounding that keeps away from ties.
+
+    Round data often land on a half, where the last bit of a logarithm or of BLAS would decide. The
+    frame sets the gap's scale around 0, which must come out the same wherever a file is opened.
+    """
+    return np.sign(x) * np.floor(abs(x) + _ALMOST_HALF)
+
+
 def power_of_two(size: Array) -> Array:
-    return np.exp2(np.round(np.log2(size)))
+    return np.exp2(_nearest(np.log2(size)))
 
 
 def on_grid(x: Array, step: Array | float) -> Array:
-    return np.round(x / step) * step + 0.0
+    return _nearest(x / step) * step + 0.0
 
 
 def balanced(program: Program, fixed: Array | None = None) -> Array:
@@ -133,7 +143,7 @@ def balanced(program: Program, fixed: Array | None = None) -> Array:
         level = n + 1 + np.repeat(np.arange(len(parts)), [len(p) for p in parts])
         columns = np.column_stack([np.where(np.append(True, known)[rows], 0, rows), level])
         result = result + _fit(columns, logs, n + 1 + len(parts), n)[1 : n + 1]
-    return np.exp2(np.round(result).clip(-500, 500))
+    return np.exp2(_nearest(result).clip(-500, 500))
 
 
 def _fit(columns: Array, logs: Array, count: int, n: int) -> Array:

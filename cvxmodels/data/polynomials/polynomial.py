@@ -94,7 +94,11 @@ class Polynomial:
     def unit(self) -> Fraction:
         """The power of two nearest to the largest coefficient."""
         largest = max(map(abs, self.numerators), default=self.denominator)
-        return Fraction(2) ** round(math.log2(largest) - math.log2(self.denominator))
+        # In integers, since saved witnesses depend on it and logarithms differ between machines.
+        k = largest.bit_length() - self.denominator.bit_length()
+        square = (largest << max(-k, 0)) ** 2
+        below = (self.denominator << max(k, 0)) ** 2
+        return Fraction(2) ** (k + (square > 2 * below) - (2 * square < below))
 
     def terms(self) -> list[tuple[tuple[int, ...], Fraction]]:
         return [

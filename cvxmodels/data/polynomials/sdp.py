@@ -12,6 +12,8 @@ import scipy.sparse as sp
 
 from cvxmodels.data.arrays import Array, Matrix
 
+COMPILED_FROM = 3e6  # entries in all the blocks' matrices Aᵢ, from which Numba repays its import
+
 
 class Batch(NamedTuple):
     """Blocks of one size, and where their entries lie in the flat vector: (blocks, size, size)."""

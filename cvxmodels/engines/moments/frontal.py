@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from cvxmodels.data.arrays import Array
 
@@ -106,7 +106,7 @@ def _eliminate(F: Array, k: int, definite: bool) -> tuple[Callable[[Array], Arra
                 half = lapack.dtrtrs(L, side, lower=True)[0]
                 F[k:, k:] -= half.T @ half
                 side = lapack.dtrtrs(L, half, lower=True, trans=1)[0]
-            return lambda b: lapack.dpotrs(L, b, lower=True)[0], side
+            return lambda b: blas.dtrsv(L, blas.dtrsv(L, b, lower=True), lower=True, trans=1), side
     factors, order, _ = lapack.dgetrf(F[:k, :k].T)
     if side.size:
         side = lapack.dgetrs(factors, order, side)[0]

@@ -9,7 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.polynomials.sdp import Batch, Sdp
+from cvxmodels.data.polynomials.sdp import COMPILED_FROM, Batch, Sdp
 from cvxmodels.engines.moments.frontal import Fronts
 
 _FRONT = 120  # unknowns up to which neighbouring cliques share a front
@@ -41,12 +41,22 @@ class Schur:
         order = np.argsort(owners, kind="stable")
         members = np.split(unknowns[order], np.searchsorted(owners[order], np.arange(final) + 1))
         self.fronts = Fronts(members, m + F.shape[0], m)
+        self.flat = np.empty(self.fronts.starts[-1])
         ends = (equations.col, m + equations.row)
         self.border = np.append(
             self.fronts.places(row_groups, *ends), self.fronts.places(row_groups, *ends[::-1])
         )
         self.border_values = np.tile(equations.data, 2)
-        self.chunks = []
+        self.add: Callable[[Array, Sequence[Array]], None] = self._add
+        self.chunks: list[_Chunk] = []
+        if counts @ sdp.sizes**2 > COMPILED_FROM:
+            from cvxmodels.engines.moments.elements import Elements
+
+            self.add = Elements(sdp, self.fronts, groups).add
+        else:
+            self._prepare(sdp, groups, counts)
+
+    def _prepare(self, sdp: Sdp, groups: Array, counts: Array) -> None:
         for number, batch in enumerate(sdp.batches):
             widths = np.maximum(counts[batch.blocks], 1)
             classes = np.log2(widths).astype(int) * (widths > 8) * (len(widths) > 16)
@@ -76,15 +86,20 @@ class Schur:
         return _Chunk(number, part, stacked, rows, places.ravel())
 
     def factor(self, scalings: Sequence[Array], ridge: float) -> Callable[[Array], Array]:
-        flat = np.zeros(self.fronts.starts[-1])
+        """A solver for the system, which serves until the next call."""
+        flat = self.flat
+        flat.fill(0)
         flat[self.border] = self.border_values
+        self.add(flat, scalings)
+        return self.fronts.factor(flat, ridge)
+
+    def _add(self, flat: Array, scalings: Sequence[Array]) -> None:
         for number, part, stacked, rows, places in self.chunks:
             W = scalings[number][part]
             count, s, _ = W.shape
             products = W @ (stacked @ W.reshape(-1, s)).reshape(count, s, -1)
             products = products.reshape(count * s, -1, s).mT.reshape(count * s * s, -1)
             np.add.at(flat, places, (rows @ products).ravel())
-        return self.fronts.factor(flat, ridge)
 
 
 def _merged(sdp: Sdp, counts: Array) -> Array:

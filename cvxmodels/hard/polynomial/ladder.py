@@ -16,6 +16,7 @@ from cvxmodels.dispatch.polynomial_routes import INTERIOR, SPLITTING, routes
 from cvxmodels.dispatch.polynomial_work import Account, AccountedJob, proved, work
 from cvxmodels.errors import TooLarge
 from cvxmodels.hard.polynomial import products
+from cvxmodels.hard.polynomial.products import Triple
 from cvxmodels.machine import memory_refusal
 from cvxmodels.models.polynomial import choices
 from cvxmodels.models.polynomial.relaxation import LasserreRelaxation
@@ -24,6 +25,7 @@ from cvxmodels.models.polynomial.sparsity import variable_cliques
 LEVELS = 12
 FIRST_EFFORT = 120.0  # the default `Work` for the first relaxation that is more than a trifle
 EFFORT = 6.0  # and for all that follow
+_PER_VARIABLE = 0.03  # or this for each variable, if that is more
 _ASSEMBLY = 4e-7  # `Work` for each nonzero
 
 
@@ -34,6 +36,7 @@ class Step(NamedTuple):
     denominator: int = 0
     products: int = products.NONE
     dropped: tuple[int, ...] = ()
+    triangles: tuple[Triple, ...] = ()
 
 
 class Ladder:
@@ -78,11 +81,12 @@ class Ladder:
     def _allowance(self) -> float:
         if self.job.time_limit is not None:
             return math.inf if self._first() else 4 * self.job.remaining() + 1
-        return (FIRST_EFFORT if self._first() else EFFORT) - self.spent
+        later = min(max(EFFORT, _PER_VARIABLE * self.inner.n), FIRST_EFFORT)
+        return (FIRST_EFFORT if self._first() else later) - self.spent
 
     def build(self, program: Program, step: Step, frame: Frame) -> LasserreRelaxation | None:
         """A step's relaxation, unless it would take more memory, effort or time than there is."""
-        program = products.with_products(products.without(program, step.dropped), step.products)
+        program = products.changed(program, step.dropped, step.products, step.triangles)
         try:
             model = LasserreRelaxation(
                 program, step.order, step.sparsity, step.denominator, step.steps, frame

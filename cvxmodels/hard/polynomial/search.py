@@ -10,21 +10,26 @@ import numpy as np
 
 from cvxmodels.core.certificate import Certificate, Point, relative_gap
 from cvxmodels.core.job import Job
+from cvxmodels.data.polynomials import monomials as mono
 from cvxmodels.data.polynomials.box import implied_box
 from cvxmodels.data.polynomials.polynomial import rounded
 from cvxmodels.dispatch.polynomial_routes import SPLITTING
 from cvxmodels.dispatch.polynomial_work import proved
-from cvxmodels.hard.polynomial import points, witness
+from cvxmodels.hard.polynomial import points, products, witness
 from cvxmodels.hard.polynomial.explorer import Explorer
 from cvxmodels.hard.polynomial.ladder import LEVELS, Ladder, Step, inaccuracy
 from cvxmodels.hard.problem import Rung
 from cvxmodels.machine import single_blas_thread
 from cvxmodels.models.polynomial import checks
+from cvxmodels.models.polynomial.atoms import moment_matrix
 from cvxmodels.models.polynomial.relaxation import LasserreRelaxation
 from cvxmodels.models.polynomial.solution import RelaxationSolution
 
 if TYPE_CHECKING:
     from cvxmodels.hard.polynomial.problem import PolynomialProblem
+
+_TRIANGLES = range(7, 81)  # variables: with fewer order 2 is as cheap, and with more neither is
+_ROUNDS = 8
 
 
 class Search:
@@ -51,6 +56,7 @@ class Search:
                         break
                 if level == 0:
                     self.use_typed_squares()
+                    self.add_triangles()
                     if self.lower == -math.inf and not self.finished():
                         self.look_for_curve()
                 idle = 0 if self.lower > before else idle + 1
@@ -125,6 +131,28 @@ class Search:
                 if self.lower == before:
                     self.explorer.look_from(frame)
         return True
+
+    def add_triangles(self) -> None:
+        """Cutting planes for a quadratic problem in a box, where order 2 costs far more."""
+        program, frame, n = self.program, self.explorer.frame, self.program.n
+        if program.least_order > 1 or n not in _TRIANGLES or not self.explorer.boxed:
+            return
+        low, high = implied_box(program)
+        middle, half = low / 2 + high / 2, np.where(high > low, high / 2 - low / 2, np.inf)
+        to_box = np.diag(np.append(1, frame.scale / half))
+        to_box[1:, 0] = (frame.centre - middle) / half
+        basis = mono.up_to(range(1, n + 1), 1)
+        step = Step(1, "dense", products=products.BOUNDS)
+        for _ in range(_ROUNDS):
+            if self.finished() or not (model := self.ladder.build(program, step, frame)):
+                return
+            y = self.solve(model, step, self.upper).certificate.primal.get("moments")
+            if y is None:
+                return
+            moments = to_box @ moment_matrix(model.layout, y, basis, basis) @ to_box.T
+            if not (new := products.next_triangles(moments, step.triangles, 8 * n)):
+                return
+            step = step._replace(triangles=new)
 
     def blurred(self, solution: RelaxationSolution) -> bool:
         """Whether the interval is open by no more than the relaxation's own inaccuracy."""

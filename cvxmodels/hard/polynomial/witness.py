@@ -11,7 +11,7 @@ from cvxmodels.data.polynomials.frame import Frame
 from cvxmodels.data.polynomials.program import Program
 from cvxmodels.errors import InvalidInput
 from cvxmodels.hard.polynomial.ladder import Step
-from cvxmodels.hard.polynomial.products import with_products, without
+from cvxmodels.hard.polynomial.products import changed
 from cvxmodels.models.polynomial import checks
 from cvxmodels.models.polynomial.choices import SPARSITIES
 from cvxmodels.models.polynomial.relaxation import LasserreRelaxation
@@ -19,7 +19,8 @@ from cvxmodels.models.polynomial.relaxation import LasserreRelaxation
 _NUMBERS = ("order", "denominator", "steps")
 SHAPES = {
     **dict.fromkeys((*_NUMBERS, "sparsity", "bound", "typed", "products"), ()),
-    **dict.fromkeys(("gram", "faces", "multipliers", "centre", "scale", "axes", "dropped")),
+    **dict.fromkeys(("gram", "faces", "multipliers", "centre", "scale", "axes")),
+    **dict.fromkeys(("dropped", "triangles")),
 }
 
 
@@ -29,6 +30,7 @@ def packed(model: LasserreRelaxation, dual: Point, step: Step) -> Point:
     options["sparsity"] = float(SPARSITIES.index(model.sparsity))
     options["products"] = float(step.products)
     options["dropped"] = np.array(step.dropped, float)
+    options["triangles"] = np.array(step.triangles, float).ravel()
     axes = {} if frame.axes is None else {"axes": frame.axes}
     return {**dual, **options, "centre": frame.centre, "scale": frame.scale, **axes}
 
@@ -37,12 +39,12 @@ def unpacked(program: Program, dual: Point) -> LasserreRelaxation | None:
     """The relaxation that a dual point belongs to, or None if it fits none."""
     try:
         model = LasserreRelaxation(
-            with_products(without(program, dual["dropped"]), dual["products"]),
+            changed(program, dual["dropped"], dual["products"], dual["triangles"]),
             sparsity=dict(enumerate(SPARSITIES))[dual["sparsity"]],
             frame=Frame(dual["centre"], dual["scale"], dual.get("axes")),
             **{name: dual[name] for name in _NUMBERS},
         )
         checks.valid_answer(model, {}, dual)
         return model if len(dual["multipliers"]) == model.layout.sdp.E.shape[0] else None
-    except (InvalidInput, KeyError, TypeError):
+    except (InvalidInput, KeyError, TypeError, ValueError):
         return None

@@ -1,7 +1,7 @@
 """Which monomials each sum of squares and each multiplier of an equality may use.
 
 Any choice gives a valid bound. The choices here keep the textbook bound, except for cliques and
-term sparsity, which may weaken it.
+term sparsity, which may weaken it. All of them are part of the file format: see `layout`.
 """
 
 from __future__ import annotations
@@ -122,13 +122,27 @@ def _independent(rows: Array, equalities: list[Polynomial], degree: int, signs: 
             relations.append(relation)
     if not relations:
         return rows
-    from scipy.linalg import qr
+    # Higher degrees go first, and among equals the later monomial.
+    slope = 1 + np.arange(len(rows) - 1) / (1000 * len(rows))
+    weights = np.ldexp(slope, mono.degrees(rows[1:]) - degree)
+    return np.delete(rows, 1 + _pivots(np.vstack(relations)[:, 1:] * weights), axis=0)
 
-    # The slope breaks ties the same way on every machine.
-    weights = 2.0 ** (mono.degrees(rows[1:]) - degree) * np.linspace(1, 1.001, len(rows) - 1)
-    R, pivots = qr(np.vstack(relations)[:, 1:] * weights, mode="r", pivoting=True)
-    sizes = abs(np.diag(R))
-    return np.delete(rows, 1 + pivots[: int((sizes > 1e-9 * sizes[0]).sum())], axis=0)
+
+def _pivots(M: Array) -> Array:
+    """The pivot columns of Gaussian elimination with complete pivoting. M is overwritten.
+
+    Saved witnesses depend on the choice. So this uses single IEEE operations, which give the same
+    bits on every machine, and never BLAS or a sum, which do not.
+    """
+    largest, columns = abs(M).max(axis=1), []
+    negligible = 1e-9 * largest.max()
+    while largest.max() > negligible:
+        row = M[largest.argmax()].copy()
+        columns.append(column := abs(row).argmax())
+        changed = np.flatnonzero(M[:, column])
+        M[changed] -= (M[changed, column] / row[column])[:, None] * row
+        largest[changed] = abs(M[changed]).max(axis=1)
+    return np.array(columns, int)
 
 
 def term_bases(

@@ -1,4 +1,15 @@
-"""The sparse maps from moments to moment matrices, assembled in whole-array steps."""
+"""The sparse maps from moments to moment matrices, assembled in whole-array steps.
+
+A saved witness holds Gram matrices without their monomials, which are laid out again when it is
+opened. So these are part of the file format, and may never give another result for the same input:
+
+    reading.read_program, Frame.apply, frame.normalized, box.implied_box, the order of `monomials`,
+    products.changed, `sparsity`, `bases`, and `lay_out`
+
+They use integers and single IEEE operations only. What is chosen by a heuristic (the frame, the
+order, the sparsity, its steps, the changes to the constraints) is saved, and is free to improve.
+A better layout needs a new option, with the old one kept for the files that name it.
+"""
 
 from __future__ import annotations
 

@@ -1,4 +1,7 @@
-"""Structure that splits a moment matrix into small blocks."""
+"""Structure that splits a moment matrix into small blocks.
+
+Every choice here, ties included, is part of the file format: see `layout`.
+"""
 
 from __future__ import annotations
 
