@@ -37,7 +37,12 @@ def truncated_svd(M: Array) -> tuple[Array, Array, Array]:
         U, s, Vh = np.linalg.svd(M, full_matrices=False)
     except np.linalg.LinAlgError:  # Divide and conquer fails to converge on rare matrices.
         U, s, Vh = scipy.linalg.svd(M, full_matrices=False, lapack_driver="gesvd")
-    rank = np.count_nonzero(s > (4 + math.sqrt(max(M.shape))) * EPS * s.max(initial=0))
+    unit = EPS * s.max(initial=0)
+    floor = (4 + math.sqrt(max(M.shape))) * unit
+    if ((s > floor) & (s < 200 * unit)).any():
+        # Some LAPACKs lift a zero this high while they find the vectors. Values alone are right.
+        s = np.linalg.svd(M, compute_uv=False)
+    rank = np.count_nonzero(s > floor)
     return U[:, :rank], s[:rank], Vh[:rank]
 
 
@@ -127,7 +132,7 @@ def restore(
     if not norm(residual) < 1e6 * norm(system.b):  # So far off that its digits are of no use.
         x = system.zeros()
     near = norm(residual) - system.sigma < 1e-4 * norm(system.b)
-    sparse = sparse and (near or factorable(system, np.count_nonzero(x)))
+    sparse = sparse and (near or factorable(system, int(np.count_nonzero(x))))
     options = []
     # On nearly dependent columns a small correction of Ax can be a large one of x.
     enough = (1 + 3e-7) * np.abs(x).sum()

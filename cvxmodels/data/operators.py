@@ -28,9 +28,8 @@ def linear_map(name: str, A: Any) -> LinearMap:
     if not is_operator(A):
         A = matrix(name, A, complex_ok=True)
         entries = A.ravel("K") if isinstance(A, np.ndarray) else A.data
-        with np.errstate(all="ignore"):
-            if not 1e-180 < np.vdot(entries, entries).real < 1e180:  # Quicker than the largest.
-                require_range(name, np.abs(entries).max(initial=0))
+        parts = entries.view(float)
+        require_range(name, max(parts.max(initial=0), -parts.min(initial=0)))
         return A
     if len(A.shape) != 2 or 0 in A.shape:
         raise InvalidInput(f"{name} has shape {A.shape}. Give it rows and columns.")

@@ -143,7 +143,7 @@ class System:
     @cached_property
     def _norm_estimates(self) -> tuple[float, float]:
         """The first and the last estimate of ‖A‖₂, by Golub and Kahan's bidiagonalization."""
-        y = np.random.default_rng(0).standard_normal(self.m).astype(self.dtype)
+        y: Array = np.random.default_rng(0).standard_normal(self.m).astype(self.dtype)
         before, v, entries, estimates = self.zeros(), y / norm(y), [0.0], [0.0]
         for apply in (self.adjoint, self.forward) * 40:
             w = apply(v) - entries[-1] * before

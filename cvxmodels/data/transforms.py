@@ -65,7 +65,7 @@ class TransformRows(ExactOperator):
         # SciPy's constructor assigns attributes, which a frozen instance would refuse.
         base = object.__new__(ExactOperator)
         LinearOperator.__init__(base, complex if basis == "fourier" else float, (len(rows), n))
-        vars(self).update(vars(base), grid=grid, rows=rows, basis=basis)
+        self.__dict__.update(vars(base), grid=grid, rows=rows, basis=basis)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return TransformRows, (self.grid, self.rows, self.basis, self.inverse)

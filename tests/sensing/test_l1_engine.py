@@ -88,7 +88,7 @@ def test_the_simplex_method_ends_at_the_optimal_vertex(steps, k, nonneg):
     A = gaussian(40, 200) * np.linspace(0.7, 1.3, 200)
     model = cm.BasisPursuit(A, A @ np.abs(planted(A, k)), nonneg=nonneg)
     rough = next(s for s in splitting.progress(Goal(model.system), Job()) if s.steps == steps)
-    x, nu = simplex.vertex(model.system, Job(), rough.point)
+    x, nu = next(simplex.iterates(model.system, Job(), rough.point))
     M = A if nonneg else np.c_[A, -A]
     expected = linprog(np.ones(M.shape[1]), A_eq=M, b_eq=model.b)
     assert np.abs(x).sum() == pytest.approx(expected.fun, rel=1e-9)

@@ -9,6 +9,7 @@ from scipy.optimize import linprog
 from scipy.sparse.linalg import aslinearoperator
 
 import cvxmodels as cm
+from cvxmodels.data.least_squares import truncated_svd
 from cvxmodels.sensing import cosine_rows, gaussian
 
 A = gaussian(20, 50, seed=1)
@@ -112,6 +113,12 @@ def test_a_bound_that_rounding_can_move_is_not_called_proved(form, padding):
         hidden, plain = checked(model, 2.0**-44 if padding else 2.0**-46), checked(model, 2.0**-6)
         assert not hidden.proved and "within rounding" in str(hidden)
         assert plain.upper >= optimum and plain.proved
+
+
+def test_the_rank_ignores_what_the_svd_makes_of_zero():
+    for seed in range(20):
+        M = gaussian(30, 80, seed=seed)
+        assert len(truncated_svd(np.vstack([M, M[:10] + M[10:20]]))[1]) == 30
 
 
 def test_infeasibility_is_proved_only_where_the_rank_is_clear():

@@ -186,10 +186,8 @@ def _split(
             excess = state.excess
         if 0 < handover <= state.steps:
             handover = 0
-            if norm(nu) < 0.99 * goal.weight and (
-                found := simplex.vertex(system, job, state.point)
-            ):
-                yield found
+            if norm(nu) < 0.99 * goal.weight:
+                yield from simplex.iterates(system, job, state.point)
         if state.steps >= most:
             return
 

@@ -7,6 +7,8 @@ only the columns that the rough answer makes likely, and those that a multiplier
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 import numpy as np
 from scipy.linalg import blas, lapack
 
@@ -21,8 +23,8 @@ _NEGATIVE_COST = 1e3  # what stands in for x ≥ 0
 _LEAST_GAIN = 1e-11
 
 
-def vertex(system: System, job: Job, rough: Iterate) -> Iterate | None:
-    """The optimal vertex, or None if the rows are dependent or the pivots take too long."""
+def iterates(system: System, job: Job, rough: Iterate) -> Iterator[Iterate]:
+    """The optimal vertex, or nothing if the rows are dependent or the pivots take too long."""
     assert rough.x is not None
     size, spare = np.abs(rough.x), int(_SPARE * system.m) + 20
     room = np.maximum(1 - system.pressure(system.adjoint(rough.nu)), 0)
@@ -30,18 +32,17 @@ def vertex(system: System, job: Job, rough: Iterate) -> Iterate | None:
     weights = size * (system.m / (size.sum() or 1)) + 1e-2 / (1 + 100 * room)
     pool = largest(weights, 0, system.m + spare)
     if len(pool) < system.m:
-        return None
+        return
     tableau = _Tableau(system, pool, weights[pool])
     while tableau.optimize(job):
         nu = tableau.multiplier()
         pressure = system.pressure(system.adjoint(nu))
         pressure[tableau.basis] = pressure[tableau.rest] = 0
         if pressure.max() <= 1 + _LEAST_GAIN:
-            return (
-                Iterate(tableau.x(), nu) if not system.nonneg or tableau.costs.min() > 0 else None
-            )
+            if not system.nonneg or tableau.costs.min() > 0:
+                yield Iterate(tableau.x(), nu)
+            return
         tableau.add(largest(pressure, 0.9, spare))
-    return None
 
 
 class _Tableau:
