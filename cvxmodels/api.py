@@ -140,6 +140,8 @@ def new_job(
 def _advice(solution: Solution, job: Job) -> str:
     tried = "".join(f"\n  {a.solver} ({a.side}) {a.outcome}" for a in solution.attempts)
     mends = ["leave solver= and side= unset"] if job.solver or job.side else []
+    if job.time_limit is None:
+        mends.append("give a time_limit, within which engines work past their default effort")
     if job.tol < solution.gap < 0.01:
         mends.append(f"ask for tol={10 ** math.ceil(math.log10(solution.gap)):.0e}")
     mends.append("bring the data to comparable units, or check that the optimum is attained")

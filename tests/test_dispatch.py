@@ -64,6 +64,13 @@ def test_a_route_that_does_not_fit_is_refused_with_its_estimate(monkeypatch):
         cm.solve(pursuit(), solver="fake")
 
 
+def test_slow_conic_routes_do_not_follow_an_engine_unless_a_side_needs_them():
+    X = np.random.default_rng(0).normal(size=(3000, 2))
+    svm = cm.SVM(X, X[:, 0] > 0, kernel=cm.kernels.RBF(gamma=1.0))
+    assert "clarabel" not in {route.name for route in cm.plan(svm).routes}
+    assert cm.plan(svm, side="primal").routes[0].name == "clarabel"
+
+
 def test_a_large_kernel_matrix_is_never_built_for_a_conic_solver():
     X = np.random.default_rng(0).normal(size=(200_000, 2))
     with pytest.raises(cm.TooLarge, match="GB"):

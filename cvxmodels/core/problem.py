@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 import reprlib
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Literal, Self
@@ -30,8 +31,10 @@ class Problem(ABC):
     def certificate(self, primal: Point, dual: Point) -> Certificate:
         """Complete and repair any point, however bad or partial, and bound the optimum with it."""
 
-    def prove(self, primal: Point, dual: Point, tol: float) -> Certificate:
-        """`certificate`, for a problem that can spend more precision when `tol` needs it."""
+    def prove(
+        self, primal: Point, dual: Point, tol: float, seconds: float = math.inf
+    ) -> Certificate:
+        """`certificate`, with up to `seconds` to spend on any extra precision that `tol` needs."""
         return self.certificate(primal, dual)
 
     def check_ray(self, primal: Point, dual: Point) -> Certificate | None:

@@ -53,7 +53,11 @@ def _follow(route: Route, model: Model, job: Job) -> tuple[Certificate | None, s
     job.latest = None
     try:
         for primal, dual, ray in route.run(model, job):
-            proof = model.check_ray(primal, dual) if ray else model.prove(primal, dual, job.tol)
+            proof = (
+                model.check_ray(primal, dual)
+                if ray
+                else model.prove(primal, dual, job.tol, job.remaining())
+            )
             if proof is None:
                 outcome = "claimed that there is no optimum, without a valid ray"
             elif (status := proof.status(job.tol)) != "bracketed":

@@ -43,14 +43,16 @@ class _Sides:
         return self._sizes[side]
 
 
-def routes(model: Model, only: solvers.Solver | None, side: Side | None) -> Iterator[Route]:
+def routes(
+    model: Model, only: solvers.Solver | None, side: Side | None, after_engine: bool = False
+) -> Iterator[Route]:
     """Each solver on each side, in the order to try them."""
     built = _Sides(model)
     sides = (side,) if side else model.sides()
     first = built.size(sides[0])
     table = [only] if only else solvers.order(first)
     # A fallback is worth a wait in proportion to the first choice's; after an engine, a short one.
-    patience = max(_SLOW_SECONDS, _SLOW_FACTOR * table[0].seconds(first))
+    patience = max(_SLOW_SECONDS, 0 if after_engine else _SLOW_FACTOR * table[0].seconds(first))
     for solver in table:
         for each in sides:
             size = built.size(each)

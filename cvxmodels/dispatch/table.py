@@ -47,9 +47,10 @@ def considered(
 
 
 def _routes(model: Model, solver: str | None, side: Side | None) -> Iterator[Route]:
-    engines = []
+    engines, served = [], False
     for route in engine_routes(model):
         engines.append(route.name)
+        served |= side in (None, route.side) and not (route.refusal or route.on_request)
         if solver in (None, route.name):
             yield route
     from cvxmodels.conic import solvers
@@ -57,7 +58,8 @@ def _routes(model: Model, solver: str | None, side: Side | None) -> Iterator[Rou
 
     # A family that offers a conic solver under its own name has its own way to run it.
     if solver is None:
-        yield from (r for r in solver_routes.routes(model, None, side) if r.name not in engines)
+        conic = solver_routes.routes(model, None, side, after_engine=served)
+        yield from (route for route in conic if route.name not in engines)
     elif solver in engines:
         return
     elif found := solvers.find(solver):
