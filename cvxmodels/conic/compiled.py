@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from cvxmodels.conic.cones import Block
 from cvxmodels.data.arrays import Array, Matrix
 
-_MANY_PAIRS = 5e6
+_MANY = 200  # constraints
 
 
 class Compiled(NamedTuple):
@@ -20,7 +20,7 @@ class Compiled(NamedTuple):
 
     columns   the first column of each variable, by id
     rows      the rows of each linear constraint, by id, in column-major order
-    spare     a row that says nothing
+    spare     the rows that say nothing
     """
 
     P: Matrix
@@ -31,14 +31,22 @@ class Compiled(NamedTuple):
     blocks: list[Block]
     columns: dict[int, int]
     rows: dict[int, range]
-    spare: int
+    spare: list[int]
 
 
 def compile_problem(objective: cp.Minimize, constraints: list[Any]) -> Compiled:
     """The data that SCS would get: it has every cone but the n-dimensional power cone."""
+    # CVXPY's Hessian costs time and memory for each pair of a constraint and an unknown.
+    if len(constraints) > _MANY and objective.variables() and objective.expr.has_quadratic_term():
+        nothing = cp.Minimize(0 * cp.sum(objective.variables()[0]))
+        return _joined(_compiled(objective, []), _compiled(nothing, constraints))
+    return _compiled(objective, constraints)
+
+
+def _compiled(objective: cp.Minimize, constraints: list[Any]) -> Compiled:
     spare = cp.constraints.NonNeg(cp.Constant(1.0))  # SCS needs a constraint.
     problem = cp.Problem(objective, [*constraints, spare])
-    backend = _backend(problem)
+    backend = cp.SCIPY_CANON_BACKEND if problem._max_ndim() > 2 else None
     fixed = bool(problem.parameters())  # Atoms can hold some outside their arguments.
     data, _, inverse = problem.get_problem_data(cp.SCS, ignore_dpp=fixed, canon_backend=backend)
     stuffed, dims, n = data["param_prob"], data["dims"], len(data["c"])
@@ -65,18 +73,31 @@ def compile_problem(objective: cp.Minimize, constraints: list[Any]) -> Compiled:
         blocks,
         dict(stuffed.var_id_to_col),
         rows,
-        rows[spare.id][0],
+        list(rows[spare.id]),
     )
 
 
-def _backend(problem: cp.Problem) -> str | None:
-    if problem._max_ndim() > 2:
-        return cp.SCIPY_CANON_BACKEND
-    # The default's Hessian costs time and memory for each pair of a constraint and an unknown.
-    pairs = len(problem.constraints) * sum(variable.size for variable in problem.variables())
-    if pairs > _MANY_PAIRS and problem.objective.expr.has_quadratic_term():
-        return cp.CPP_CANON_BACKEND if problem._supports_cpp() else None
-    return None
+def _joined(goal: Compiled, rest: Compiled) -> Compiled:
+    """One problem from an objective and from constraints that were compiled apart."""
+    columns, n, m = dict(rest.columns), len(rest.c), len(rest.b)
+    starts, places = sorted(goal.columns.items(), key=lambda item: item[1]), []
+    for (key, _), size in zip(starts, np.diff([s for _, s in starts] + [len(goal.c)]), strict=True):
+        if key not in columns:
+            columns[key], n = n, n + int(size)
+        places.append(columns[key] + np.arange(size))
+    same = sp.eye_array(n, format="csr")
+    into = same[np.concatenate(places)]
+    return Compiled(
+        sp.csr_array(into.T @ goal.P @ into),
+        into.T @ goal.c,
+        goal.offset,
+        sp.vstack([rest.A @ same[: len(rest.c)], goal.A @ into], format="csr"),
+        np.concatenate([rest.b, goal.b]),
+        rest.blocks + [Block(block.kind, block.rows + m, block.alpha) for block in goal.blocks],
+        columns,
+        rest.rows,
+        rest.spare + [row + m for row in goal.spare],
+    )
 
 
 class WithCurvature(cp.Problem):

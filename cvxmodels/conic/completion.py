@@ -22,7 +22,7 @@ from cvxmodels.data.arrays import Array
 from cvxmodels.lazy import cp
 
 _ACCURACY = 1e-11
-_ALLOWANCES = (0.0, 1e-9, 1e-7, 1e-4)
+_ALLOWANCES = (1e-9, 1e-7, 1e-4)
 
 
 def lifted(program: Program, x: Array, given: Array, stated: Array) -> Array:
@@ -45,17 +45,25 @@ def lifted(program: Program, x: Array, given: Array, stated: Array) -> Array:
         rest.b - rest.A @ fixed,
         rest.cones,
     )
+    inward = free.cones.interior
+    tried = [_within(free, 0 * inward)]
+    if 0 < tried[0][0] < _ALLOWANCES[1]:
+        # The cones that the solver just missed are pulled in.
+        missed = free.cones.shortfall(free.b - free.A @ tried[0][1])
+        tried.append(_within(free, -2 * free.cones.along(missed)))
     # On the edge of an atom's domain, rounding can put the point just outside.
-    least = math.inf
     for allowance in _ALLOWANCES:
-        wider = dataclasses.replace(free, b=free.b + allowance * free.cones.interior)
-        if (found := _solve(wider).point) is not None:
-            violation = free.cones.shortfall(free.b - free.A @ found[0]).max(initial=0)
-            if violation < least:
-                fixed[~given], least = found[0], violation
-        if least <= 10 * max(allowance, _ALLOWANCES[1]):
-            break
+        if min(violation for violation, _ in tried) > allowance:
+            tried.append(_within(free, allowance * inward))
+    fixed[~given] = min(tried, key=lambda each: each[0])[1]
     return fixed
+
+
+def _within(program: Program, allowance: Array) -> tuple[float, Array]:
+    """A solution with the cones widened, after its violation of them as they are."""
+    if (found := _solve(dataclasses.replace(program, b=program.b + allowance)).point) is None:
+        return math.inf, 0 * program.c
+    return program.cones.shortfall(program.b - program.A @ found[0]).max(initial=0), found[0]
 
 
 def priced(program: Program, x: Array, y: Array, given: Array) -> tuple[Array, Array]:

@@ -6,17 +6,21 @@ import dataclasses
 import math
 from collections.abc import Iterator
 
+import numpy as np
+
 from cvxmodels.conic import zoom
 from cvxmodels.conic.builders import Built, Pair
 from cvxmodels.conic.program import Program, Units
 from cvxmodels.conic.residuals import Residuals, residuals
-from cvxmodels.conic.solvers import Solver
+from cvxmodels.conic.solvers import SOLVERS, Solver
 from cvxmodels.core.certificate import Side
 from cvxmodels.core.job import Job
+from cvxmodels.data.arrays import Array
 
 _FINE, FINEST = 1e-12, 1e-14  # accuracies to ask of a solver
 CLEARLY = 1e-2  # of tol: the gap asked of an interval around 0, whose scale a shift can enlarge
 _ROUNDING = 1e-12  # of its scale: an interval this narrow cannot be improved
+_NEAR = 1e3  # times the worst violation: a row with more slack is no part of a contradiction
 _QUICK_SECONDS = 1.0
 _MAGNIFICATIONS = 6
 _STALLS = 2  # a first-order solver that runs out of steps this often will do so again
@@ -46,6 +50,31 @@ class Refiner:
             if (moved := self.solved(zoom.of_point(self.program, *point))) is None:
                 break
             yield (point := self._away_from_zero(moved))
+
+    def contradiction(self, point: Pair, allowed: float) -> Array | None:
+        """Multipliers that set the linear rows against each other, if the point misses them.
+
+        Beside a large offset, constraints that no point meets can all hold to many digits.
+        `allowed` is the relative violation that is not worth a look.
+        """
+        program, cones = self.program, self.program.cones
+        slack, linear = program.b - program.A @ point[0], ~cones.curved[cones.of_row]
+        terms = np.abs(program.b) + program.magnitudes[1] @ np.abs(point[0])
+        missed = np.where(cones.of_kind("zero")[cones.of_row], np.abs(slack), -slack) * linear
+        if (
+            self.job.expired()
+            or not (missed > allowed * np.maximum(terms, np.abs(point[0]).max())).any()
+        ):
+            return None
+        near = linear & (slack < _NEAR * missed.max())
+        rest = program.lagrangian(~near, 0 * slack).minimizing(0 * program.c)
+        magnified = dataclasses.replace(rest, b=slack[near] / missed.max())
+        claim, _, found = Built(magnified).solve(SOLVERS["clarabel"], 1e-8, self.job)
+        if claim != "infeasible" or found is None:
+            return None
+        y = np.zeros(len(slack))
+        y[near] = found
+        return y if -slack @ y > _FINE * terms @ np.abs(y) else None
 
     def judged(self, point: Pair) -> Residuals:
         if self._latest is None or self._latest[0] is not point:

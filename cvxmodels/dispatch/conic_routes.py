@@ -12,23 +12,24 @@ from cvxmodels.conic.refine import CLEARLY, FINEST, Refiner
 from cvxmodels.conic.residuals import Residuals
 from cvxmodels.conic.solvers import SOLVERS, Solver
 from cvxmodels.conic.user_problem import UserProblem
-from cvxmodels.core.certificate import Candidate, Side, relative_gap
+from cvxmodels.core.certificate import Candidate, Certificate, Side, relative_gap
 from cvxmodels.core.job import Job
 from cvxmodels.dispatch import solver_routes
 from cvxmodels.dispatch.route import Route
 
 _FOR_RAYS = 1e-10  # the accuracy of the search for one
+_EXACT = 1e-12  # a relative violation that rounding can explain
 _SMALL = 5000  # nonzeros
 _EXPONENTIALS = (1e10, 1e-10, 1e20, 1e30, 1e40)  # sizes to try, when the data hide theirs
 
 
 def routes(model: UserProblem) -> Iterator[Route]:
     """The routes that every model has, in their order, with this module's way to run them."""
-    program, zero = model.form.program, _Zero()
+    program, doubts = model.form.program, _Doubts()
     splits, found = chordal.pays_to_split(program), list[Route]()
     for route in solver_routes.routes(model, None, None):
         solver = chordal.splitting(SOLVERS[route.name], splits)
-        route = route._replace(run=partial(_candidates, solver, route.side, zero))
+        route = route._replace(run=partial(_candidates, solver, route.side, doubts))
         if splits and (route.name, route.side) == ("clarabel", "primal"):
             split = chordal.split_footprint(program)
             route = route._replace(memory=footprint.memory(split, first_order=False))
@@ -42,37 +43,47 @@ def routes(model: UserProblem) -> Iterator[Route]:
         yield route
 
 
-class _Zero:
-    """Holds back points that would pass only because their interval contains 0."""
+class _Doubts:
+    """What the routes have seen so far that a certificate, which sees one point, cannot."""
 
-    ruled_out = False  # by the point of any route so far
+    contradictory = False  # the linear constraints have no solution, if only just
+    nonzero = False  # some interval has left out 0
 
-    def allows(self, found: Residuals, tol: float) -> bool:
+    def allow(self, found: Residuals | Certificate, tol: float) -> bool:
+        """Whether to offer a point: not if it would pass only because its interval contains 0."""
         if not found.lower <= 0 <= found.upper:
-            self.ruled_out |= relative_gap(found.lower, found.upper) < 0.5
+            self.nonzero |= relative_gap(found.lower, found.upper) < 0.5
             return True
         gap = relative_gap(found.lower, found.upper, found.scale)
-        return gap > tol or (not self.ruled_out and gap <= max(tol, 1e-7) * CLEARLY)
+        return gap > tol or (not self.nonzero and gap <= max(tol, 1e-7) * CLEARLY)
 
 
 def _candidates(
-    solver: Solver, side: Side, zero: _Zero, model: UserProblem, job: Job
+    solver: Solver, side: Side, doubts: _Doubts, model: UserProblem, job: Job
 ) -> Iterator[Candidate]:
     """Points in natural units and then in others; rays where there is none, or none will do."""
     program = model.units.program
-    refiner = Refiner(program, solver, side, job)
+    refiner, small = Refiner(program, solver, side, job), program.A.nnz + program.P.nnz < _SMALL
+    # Multipliers get only half of an interior-point solver's digits: ask for more if that is free.
+    accuracy = max(job.tol * (1e-2 if solver.first_order else 1e-3 if small else 2e-2), FINEST)
 
     def offered(points: Iterable[Pair | None]) -> Iterator[Candidate]:
-        for point in points:
-            if point is not None and zero.allows(refiner.judged(point), job.tol):
-                yield Candidate(*model.points(*point))
+        for point in filter(None, points):
+            if doubts.contradictory:
+                return
+            if (y := refiner.contradiction(point, _EXACT if small else 10 * accuracy)) is not None:
+                doubts.contradictory = True
+                yield Candidate(*model.points(None, y), ray=True)
+                return
+            candidate = Candidate(*model.points(*point))
+            found: Residuals | Certificate = refiner.judged(point)
+            if min(abs(found.lower), abs(found.upper)) <= 10 * job.tol * found.scale:
+                found = model.certificate(*candidate[:2])  # Its repairs can move an end past 0.
+            if doubts.allow(found, job.tol):
+                yield candidate
 
-    share = 1e-2  # of tol, asked of the solver
-    if not solver.first_order:
-        # Multipliers get only half of its digits, so ask for more where they cost nothing.
-        share = 1e-3 if program.A.nnz + program.P.nnz < _SMALL else 2e-2
     built = Built(program, side, solver.name)
-    first = built.solve(solver, max(share * job.tol, FINEST), job)
+    first = built.solve(solver, accuracy, job)
     if first.point is not None:
         yield from offered(refiner.improving(built, first.point, first.claim == "converged"))
     if first.point is None or refiner.quick:

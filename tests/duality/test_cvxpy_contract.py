@@ -107,13 +107,3 @@ def test_wraps_keep_a_variables_sign_and_symmetry():
     assert wraps.nonpos_wrap(cp.Variable()).is_nonpos()
     assert wraps.symmetric_wrap(cp.Variable((2, 2))).is_symmetric()
     assert wraps.hermitian_wrap(1j * cp.Variable((2, 2))).is_hermitian()
-
-
-def test_the_backend_for_many_constraints_gives_the_same_data(monkeypatch):
-    x = cp.Variable(3)
-    objective, constraints = cp.Minimize(cp.sum_squares(x - 1)), [cp.norm(x) <= 2, x[0] == 1]
-    usual = compile_problem(objective, constraints)
-    monkeypatch.setattr("cvxmodels.conic.compiled._MANY_PAIRS", 0)
-    other = compile_problem(objective, constraints)
-    assert (usual.A != other.A).nnz == (usual.P != other.P).nnz == 0
-    assert (usual.b == other.b).all() and (usual.c == other.c).all()

@@ -120,6 +120,13 @@ def test_an_offset_too_large_for_six_digits_does_not_make_the_optimum_0(name, of
     assert solution.status == "bracketed" and solution.lower <= 5 <= solution.upper
 
 
+@pytest.mark.parametrize("offset", [1e6, 1e9, 1e11])
+@pytest.mark.parametrize("goal", [0, x])
+def test_a_shift_does_not_hide_a_contradiction(offset, goal):
+    problem = least(goal, x >= offset, v[0] - x == 0, v[0] - x == 1)
+    assert attempt(problem, solver="clarabel").status != "optimal"
+
+
 def test_a_shift_does_not_excuse_a_wrong_point():
     problem = least(cp.sum_squares(v - 1e6), cp.sum(v) == 5e6)
     assert cm.certify(problem, {v: 1e6 + np.arange(-2, 3)}).status == "bracketed"

@@ -235,3 +235,12 @@ def check_as_user_problems(model):
     roomy = cp.norm(cp.vec(variable, "F")) <= 1 + 2 * np.linalg.norm(solution.primal[variable])
     extended = cm.solve(cp.Problem(problem.objective, [*problem.constraints, roomy]))
     assert extended.value == optimum and extended.dual[roomy] == pytest.approx(0, abs=1e-4)
+
+
+def test_an_objective_compiled_apart_from_many_constraints():
+    x, alone, other = cp.Variable(250), cp.Variable(2), cp.Variable(nonneg=True)
+    floors = [x[i] >= i % 2 for i in range(250)]
+    goal = cp.sum_squares(x) + cp.sum_squares(alone - 3) / 2 + cp.norm(alone) + 7
+    solution = cm.solve(cp.Problem(cp.Minimize(goal), [*floors, cp.exp(other) <= x[1] + 1]))
+    assert solution.value == pytest.approx(125 + 3 * 2**0.5 - 0.5 + 7)
+    assert solution.dual[floors[3]] == pytest.approx(2, rel=1e-4)
