@@ -65,7 +65,7 @@ def _candidates(
     program = model.units.program
     refiner, small = Refiner(program, solver, side, job), program.A.nnz + program.P.nnz < _SMALL
     # Multipliers get only half of an interior-point solver's digits: ask for more if that is free.
-    accuracy = max(job.tol * (1e-2 if solver.first_order else 1e-3 if small else 2e-2), FINEST)
+    accuracy = max(job.tol * (1e-2 if solver.first_order else 1e-3 if small else 5e-2), FINEST)
 
     def offered(points: Iterable[Pair | None]) -> Iterator[Candidate]:
         for point in filter(None, points):
