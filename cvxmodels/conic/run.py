@@ -27,8 +27,8 @@ _CLAIMS: dict[str, Claim] = {
     "unbounded": "unbounded",
     "unbounded_inaccurate": "unbounded",
 }
-# Below this order, Clarabel's threads and supernodal factors cost up to twice what they save.
-_SMALL_SYSTEM = 3000
+# Below these sizes, Clarabel's threads and supernodal factors cost up to twice what they save.
+_SMALL_ORDER, _FEW_NONZEROS = 3000, 200_000
 # Two solvers that swap the Ctrl-C handler at once can leave the wrong one behind.
 _interrupt_handler = threading.Lock()
 
@@ -97,7 +97,7 @@ def _clarabel(
     n = data["c"].size
     P = sp.triu(data.get("P", sp.csc_array((n, n))), format="csc")
     settings = interface.parse_solver_opts(False, options)
-    if sum(data["A"].shape) < _SMALL_SYSTEM:
+    if sum(data["A"].shape) < _SMALL_ORDER and data["A"].nnz + P.nnz < _FEW_NONZEROS:
         settings.max_threads = 1
         if not data["dims"].psd:
             settings.direct_solve_method = "qdldl"
