@@ -11,7 +11,7 @@ from sklearn import datasets, svm
 import cvxmodels as cm
 from benchmarks import learning_data as data
 from benchmarks.harness import Row, best_of, wanted
-from cvxmodels.kernels import RBF
+from cvxmodels.kernels import RBF, Precomputed
 
 # For each table, C and γ; for the ball, the share ν of rows outside and γ.
 CLASSES = {
@@ -29,6 +29,9 @@ BALLS = {
     "magic04": (0.1, 0.1),
     "letter": (0.05, 0.1),
 }
+WIDE = [(10_000, 120), (6000, 400), (4000, 800)]
+# LIBSVM takes many seconds from this n²d on, several times as long as oneDAL, and is left out.
+_LIBSVM_WORK = 1e10
 
 
 def rows() -> Iterator[Row]:
@@ -47,6 +50,25 @@ def rows() -> Iterator[Row]:
             X = data.table(name)[0]
             model = partial(cm.EnclosingBall, X, 1 / (nu * len(X)), RBF(gamma))
             yield _row("ball", name, model, _peers("OneClassSVM", X, None, nu=nu, gamma=gamma))
+    for n, d in WIDE:
+        if wanted("wide", name := f"synthetic {n:,}×{d}"):
+            X, y = datasets.make_classification(n, d, n_informative=20, random_state=0)
+            X = data.standardized(X)
+            model = partial(cm.SVM, X, y, 10, RBF(1 / d))
+            yield _row("wide", name, model, _peers("SVC", X, y, C=10, gamma=1 / d))
+    if wanted("precomputed", "phoneme"):
+        X, y = data.classes("phoneme")
+        model = partial(cm.SVM, K := RBF(1)(X, X), y, 10, Precomputed())
+        peer = best_of(partial(svm.SVC(C=10, kernel="precomputed").fit, K, y))[0]
+        note = "with a copy of K and tests of its symmetry and definiteness, which LIBSVM omits"
+        yield Row(
+            "precomputed",
+            "phoneme",
+            best_of(lambda: cm.solve(model()))[0],
+            {"LIBSVM": peer},
+            None,
+            note,
+        )
     if wanted("small", "200 rows"):
         X, y = datasets.make_classification(200, random_state=0)
         ours = best_of(lambda: cm.solve(cm.SVM(X, y, 1, RBF(0.05))), 50)[0]
@@ -75,14 +97,19 @@ def _row(group: str, name: str, model: Callable[[], Any], peers: dict[str, float
     peak = peak_memory(lambda: cm.solve(model()))  # This call also loads the compiled code.
     seconds, fit = best_of(lambda: cm.solve(model()))
     note = f"gap {fit.gap:.0e}, {len(fit.support):,} support vectors, {peak / 1e6:,.0f} MB"
+    if peers and "LIBSVM" not in peers:
+        note += "; LIBSVM is too slow to run"
     return Row(group, name, seconds, peers, 2 if peers else None, note)
 
 
 def _peers(name: str, X: np.ndarray, y: np.ndarray | None, **settings: float) -> dict[str, float]:
     from sklearnex import svm as onedal
 
+    libraries = {"LIBSVM": svm, "oneDAL": onedal}
+    if len(X) * X.size > _LIBSVM_WORK and hasattr(onedal, name):
+        del libraries["LIBSVM"]
     return {
         peer: best_of(partial(getattr(library, name)(cache_size=4000, **settings).fit, X, y))[0]
-        for peer, library in (("LIBSVM", svm), ("oneDAL", onedal))
+        for peer, library in libraries.items()
         if hasattr(library, name)
     }

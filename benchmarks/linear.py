@@ -52,7 +52,9 @@ def rows() -> Iterator[Row]:
             (X, y), regression = load(), group.endswith("SVR")
             seconds, fit = best_of(partial(_solve, cm.SVR if regression else cm.SVM, X, y), 4)
             peer, off = _liblinear(X, y, regression)
-            note = f"gap {fit.gap:.0e}" + (f"; LIBLINEAR still {off:.0e} off" if off > 1e-6 else "")
+            note = f"gap {fit.gap:.0e}" + (
+                f"; LIBLINEAR stopped {off:.0e} off" if off > 1e-6 else ""
+            )
             yield Row(group, name, seconds, {"LIBLINEAR": peer}, 2 if "tall" in group else 1, note)
     if wanted("scale", "a million rows by 50"):
         X, y = data.noisy_halfspace(1_000_000, 50)
@@ -80,7 +82,7 @@ def _liblinear(X: Any, y: np.ndarray, regression: bool) -> tuple[float, float]:
     else:
         best = cm.solve(cm.RegularizedBiasSVM(X, y), tol=1e-7).value
         peer = svm.LinearSVC(loss="hinge", random_state=0)
-    tol, passes = 0.1, 1000
+    tol, passes = 0.1, min(1000, int(2e9 / X.size))
     while True:
         with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
             began = time.perf_counter()
@@ -91,4 +93,5 @@ def _liblinear(X: Any, y: np.ndarray, regression: bool) -> tuple[float, float]:
         off = ((w @ w + b * b) / 2 + np.maximum(loss, 0).sum()) / best - 1
         if off <= 1e-6 or seconds > PATIENCE:
             return seconds, off
-        tol, passes = (tol, 5 * passes) if peer.n_iter_ >= passes else (tol / 3, passes)
+        more = min(5.0, 2 * PATIENCE / seconds)  # No run should take much over twice the patience.
+        tol, passes = (tol, int(more * passes)) if peer.n_iter_ >= passes else (tol / 3, passes)

@@ -78,6 +78,8 @@ class Stored(Blocks):
             for line, i in zip(out, left, strict=True):
                 line[:] = self.K[i]
             return out
+        if 8 * len(right) > len(self.K):
+            return self.K[left].take(right, axis=1)
         return self.K.take(left[:, None] * len(self.K) + right)
 
 

@@ -91,9 +91,12 @@ def _last(order: int, job: Job) -> bool:
     return bool(job.solver or machine.memory_refusal(24.0 * order**2))
 
 
-def _in_time(order: int, job: Job) -> bool:
-    """Whether one factorization, which nothing can interrupt, is likely to keep the time limit."""
-    return order**3 / 1e11 < job.remaining() + 0.5
+def _in_time(order: int, job: Job, rows: int = 0) -> bool:
+    """Whether a Newton step, which nothing can interrupt, is likely to keep the time limit.
+
+    It forms a matrix from this many rows of features, and factors it.
+    """
+    return order**2 * (order + 2 * rows) / 1e11 < job.remaining() + 0.5
 
 
 @_route
@@ -113,7 +116,8 @@ def interior(data: Data, job: Job) -> Iterator[Iterate]:
 
 
 def _interior(data: Data, job: Job) -> Iterator[Iterate]:
-    if not _in_time(newton_order(data.model), job):
+    order = newton_order(data.model)  # Screening samples some 60 rows for each feature.
+    if not _in_time(order, job, min(data.model.n, 60 * order) * _by_features(data.model)):
         return
     qp = data.qp
     # With a huge C, rounding must not push a residual out of the tube: aim a little inside it.
@@ -178,7 +182,7 @@ def sor(data: Data, job: Job) -> Iterator[Iterate]:
 
 @_route
 def cholesky(data: Data, job: Job) -> Iterator[Iterate]:
-    if not _in_time(newton_order(data.model), job):
+    if not _in_time(newton_order(data.model), job, data.model.n * _by_features(data.model)):
         return iter(())
     form = FeatureForm(data.features) if _by_features(data.model) else KernelForm(data.matrix())
     return least_squares.direct(form, data.model.signs[data.kept], data.costs)

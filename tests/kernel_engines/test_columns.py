@@ -7,6 +7,7 @@ from cvxmodels.data.threads import Team
 from cvxmodels.engines.kernel.cached import CachedColumns
 from cvxmodels.engines.kernel.fused import fused_columns
 from cvxmodels.engines.kernel.problem import BoxQP
+from cvxmodels.engines.kernel.survey import survey
 from cvxmodels.kernels import RBF, Linear, Polynomial
 
 
@@ -35,6 +36,13 @@ def test_columns_are_the_kernel_to_float32(kernel, form, memory):
                 np.testing.assert_allclose(product, block @ weights, atol=1e-4 * scale)
             keep = rng.permutation(len(index))[:-70]
             columns, index = columns.restricted(keep), index[keep]
+
+
+def test_variables_that_have_all_but_reached_a_bound_do_not_move_the_level():
+    qp = BoxQP(np.zeros(4), np.zeros(4), np.ones(4), total=1.0)
+    state = survey(qp, np.array([0.5, 0.5, 1e-12, 1e-12]), np.array([3.0, 3, 8, 9]))
+    assert state.level == pytest.approx(3)
+    assert state.gap < 1e-10
 
 
 @pytest.mark.parametrize("seed", range(20))

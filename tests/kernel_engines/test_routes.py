@@ -133,7 +133,7 @@ def test_smo_leaps_to_the_optimum_of_a_low_rank_kernel(monkeypatch):
     X, f = table(2500, 3)
     model = machine("SVR", X * [1, 0.1, 0.01], f, RBF(0.05), 1e4)
     monkeypatch.setattr(smo, "_price", lambda order: np.inf)
-    monkeypatch.setattr(smo, "_EFFORT", 0)
+    monkeypatch.setattr(smo, "_EFFORT", 3e8)
     solved(model, "smo")
     monkeypatch.setattr(smo, "_MOST_RANK", 0)
     with pytest.raises(cm.NotCertified):

@@ -70,7 +70,11 @@ def joint_descent(
         )
         alpha[chosen], before = part, coef
         coef = own * alpha.sum(axis=1, keepdims=True) - alpha
+        began = job.elapsed()
         scores += product(coef - before)
+        moved, used = (np.count_nonzero(c.any(axis=1)) for c in (coef - before, coef))
+        if moved >= _ROWS / 4 and job.remaining() < (job.elapsed() - began) * used / moved - 0.3:
+            job.wind_up()  # What is left is needed by the certificate.
     yield Iterate(alpha, None, bias)
 
 

@@ -9,6 +9,7 @@ and likewise a solve of the whole program on a low-rank factor of K.
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Generator, Iterator
 
@@ -36,7 +37,7 @@ _PATIENCE = 16
 # The first and the largest rank of a factor of K, and its most entries.
 _FIRST_RANK, _MOST_RANK, _MOST_ENTRIES = 300, 2400, 6e7
 # Without a time limit, the effort is this many nominal nanoseconds, and passes over all of K.
-_EFFORT, _PASSES = 6e10, 100
+_EFFORT, _PASSES = 4e10, 30
 
 
 def smo(
@@ -83,7 +84,7 @@ class _Search:
             if done:
                 yield Iterate(self.beta.copy())
             whole.move(everything, self.beta)
-        best, failures, offers = math.inf, 0, 0
+        best, proved, failures, offers = math.inf, math.inf, 0, 0
         while failures < 4 and offers < 5:
             self.value, self.patience = qp.value(whole.beta, whole.gradient), _PATIENCE
             yield from self._descend(whole, 0.0)
@@ -98,6 +99,9 @@ class _Search:
             self._correct(whole)
             if (gap := self._relative_gap(whole)) <= 1.5 * self.goal:
                 yield Iterate(self.beta.copy())
+                before, proved = proved, job.latest.gap if job.latest else math.inf
+                if offers >= 2 and 0.9 * before < proved < 1:
+                    return  # What is left of the certificate's gap is its margin for rounding.
                 self._refresh(whole, everything)
                 if (gap := self._relative_gap(whole)) <= 2 * self.goal:
                     self.goal = min(gap, self.goal) / 10
@@ -191,9 +195,9 @@ class _Search:
     def _working_time(self) -> Job:
         """A job that ends in time for two products with all of K and then the certificate."""
         if self.job.time_limit is None:
-            return self.job.inner()
-        spare = self.job.remaining() - 3 * self.column_seconds * np.count_nonzero(self.beta)
-        return self.job.inner(time_limit=max(0.0, spare))
+            return self.job
+        reserve = 3 * self.column_seconds * np.count_nonzero(self.beta)
+        return dataclasses.replace(self.job, time_limit=self.job.time_limit - reserve)
 
     def _move(self, part: Part, chosen: Array, values: Array) -> bool:
         self.work += 0.3 * part.qp.n * np.count_nonzero(values != part.beta[chosen])

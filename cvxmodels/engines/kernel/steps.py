@@ -46,15 +46,19 @@ def _offsets(beta: float, lower: float, upper: float, epsilon: float) -> tuple[f
 def slopes(
     beta: Array, gradient: Array, lower: Array, upper: Array, epsilon: float, out: Array
 ) -> tuple[int, float]:
-    """Fill `out` with the rises and the falls. Return the free variables' count and mean slope."""
-    free, total = 0, 0.0
+    """Fill `out` with the rises and the falls. Return the free variables' count and mean slope.
+
+    Each weighs as much as it is free, so one that has all but reached a bound does not count.
+    """
+    free, total, weight = 0, 0.0, 0.0
     for i in range(len(beta)):
         rise, fall = _offsets(beta[i], lower[i], upper[i], epsilon)
         out[0, i], out[1, i] = gradient[i] + rise, gradient[i] + fall
-        inside = (beta[i] > lower[i]) & (beta[i] < upper[i]) & (beta[i] != 0)
-        free += inside
-        total += gradient[i] + rise if inside else 0.0
-    return free, total / max(free, 1)
+        room = min(beta[i] - lower[i], upper[i] - beta[i], abs(beta[i]))
+        free += room > 0
+        total += room * (gradient[i] + rise) if room > 0 else 0.0
+        weight += room if room > 0 else 0.0
+    return free, total / weight if free else 0.0
 
 
 @compiled(fastmath={"reassoc", "nsz"})
