@@ -64,8 +64,7 @@ def _candidates(
     """Points in natural units and then in others; rays where there is none, or none will do."""
     program = model.units.program
     refiner, small = Refiner(program, solver, side, job), program.A.nnz + program.P.nnz < _SMALL
-    # Multipliers get only half of an interior-point solver's digits: ask for more if that is free.
-    accuracy = max(job.tol * (1e-2 if solver.first_order else 1e-3 if small else 5e-2), FINEST)
+    accuracy = max(_share(solver, small, bool(program.cones.curved.any())) * job.tol, FINEST)
 
     def offered(points: Iterable[Pair | None]) -> Iterator[Candidate]:
         for point in filter(None, points):
@@ -90,6 +89,15 @@ def _candidates(
         yield from _rays(solver, first, model, job)
     if refiner.quick and not solver.first_order and len(program.cones.exponential):
         yield from offered(refiner.solved(zoom.of_exponentials(program, k)) for k in _EXPONENTIALS)
+
+
+def _share(solver: Solver, small: bool, curved: bool) -> float:
+    """The fraction of `tol` that a solver is asked for at first."""
+    if solver.first_order:
+        return 1e-2
+    # Multipliers get only half of the digits, so ask for more where they cost nothing.
+    # The last digits take the most steps with curved cones.
+    return 1e-3 if small else 5e-2 if curved else 2e-2
 
 
 def _rays(solver: Solver, answer: Answer, model: UserProblem, job: Job) -> Iterator[Candidate]:
