@@ -33,6 +33,14 @@ def _searched():
     return cm.MaxCut(W + W.T)
 
 
+def _ring(n):
+    return " + ".join(f"x{i}*x{(i + 1) % n} - x{i}^2/{i + 2}" for i in range(n))
+
+
+def _each(constraint, n):
+    return [constraint.format(i) for i in range(n)]
+
+
 SAMPLES = {
     "svm": lambda: cm.SVM(X, y, 10, RBF(gamma=0.5), np.arange(1, 9), {"yes": 2}),
     "svm_infeasible": lambda: cm.SVM([[0], [1], [2]], [1, -1, 1], C=np.inf),
@@ -64,6 +72,14 @@ SAMPLES = {
     "layout_term": lambda: cm.PolynomialProblem(*CHAIN).relaxation(2, "term"),
     "layout_box": lambda: cm.PolynomialProblem("x*y - x^3 + y", ["0 <= x <= 2", "-1 <= y <= 3"]),
     "layout_motzkin": lambda: cm.PolynomialProblem("x^4*y^2 + x^2*y^4 - 3*x^2*y^2 + 2"),
+    "layout_equalities": lambda: cm.PolynomialProblem(
+        "x*y*z + x^2", ["x^2 + y^2 + z^2 == 2", "x + y == 3*z"]
+    ).relaxation(3),
+    "layout_ceiling": lambda: cm.PolynomialProblem("x + y", ["x*y >= 1", "x >= 0"]),
+    "layout_pairs": lambda: cm.PolynomialProblem(
+        _ring(7), [" + ".join(f"x{i}" for i in range(7)) + " == 1", *_each("x{} >= 0", 7)]
+    ),
+    "layout_triangles": lambda: cm.PolynomialProblem(_ring(7), _each("-1 <= x{} <= 1", 7)),
 }
 
 if __name__ == "__main__":

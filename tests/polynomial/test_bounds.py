@@ -9,6 +9,8 @@ import sympy
 import cvxmodels as cm
 from benchmarks.polynomial import as_text, dense_quartic
 from cvxmodels.data.polynomials.polynomial import exact_point
+from cvxmodels.hard.polynomial import witness
+from cvxmodels.hard.polynomial.products import Step
 from cvxmodels.models.polynomial.definite import back_off
 
 MOTZKIN = "x^4*y^2 + x^2*y^4 - 3*x^2*y^2 + 1"
@@ -52,6 +54,18 @@ def test_a_frame_that_misses_points_is_no_witness():
     dual = cm.solve(problem).dual
     for change in ({"scale": np.array([1.0, 0])}, {"axes": np.array([[1.0, 1], [-1, -1]])}):
         assert problem.certificate({}, {**dual, **change}).lower == -np.inf
+
+
+def test_a_ceiling_limits_what_a_witness_proves():
+    problem = cm.PolynomialProblem("x^2")
+    step = Step(1, "dense", ceiling=-1.0)
+    model = step.relaxation(problem.program, problem.frame)
+    ray = cm.solve(model).certificate.dual
+    assert problem.certificate({}, witness.packed(model, ray, step)).lower <= -1
+    model = step.relaxation(problem.program.feasibility(), problem.frame)
+    emptied = cm.solve(model)
+    assert emptied.status == "infeasible"
+    assert problem.check_ray({}, witness.packed(model, emptied.certificate.dual, step)) is None
 
 
 def test_certify_judges_a_point():

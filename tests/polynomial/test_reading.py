@@ -1,3 +1,4 @@
+import math
 import random
 from fractions import Fraction
 
@@ -23,6 +24,7 @@ def terms(objective):
         "-x^2 + 3*x*y/10 - 1/2",
         "-x**2+0.3*x*y-.5",
         "3e-1 x y − x² − 2^-1",
+        "-x^{2} + 0.3 x y - 1/2",
         "x*(0.3y - x) - (1/2)",
         "-(x - 0.15y)(x - 0.15y) + 0.0225 y^2 - 0.5\n",
         -(x**2) + 0.3 * x * y - sympy.Rational(1, 2),
@@ -61,6 +63,9 @@ def test_relations_chain_and_variables_are_in_natural_order():
         ("0,5*x", "decimals with a point"),
         ("x 2", "operator is missing"),
         ("pi*x", "not a rational number"),
+        ("x^4 + y^4 - 4xy", r"Write x\*y"),
+        ("x1^2 + x2^2 - x1x2", r"Write x1\*x2"),
+        ("1_000*x", "without separators"),
         ("x >= 1", "holds a relation"),
         ("__import__('os').getcwd()", "is not a polynomial"),
         ("x^99999999999999", "degree is above"),
@@ -87,6 +92,21 @@ def test_what_is_not_a_polynomial_is_refused_with_its_place(text, cause):
 def test_bad_constraints_are_named(constraint, cause):
     with pytest.raises(cm.InvalidInput, match=cause):
         cm.PolynomialProblem("x", [constraint], variables=["x"])
+
+
+def test_a_name_made_of_others_can_be_declared():
+    assert cm.PolynomialProblem("x + y + xy", variables="x y xy").program.n == 3
+    assert cm.PolynomialProblem(x + y + sympy.Symbol("xy")).program.n == 3
+
+
+def test_the_unit_is_the_nearest_power_of_two_even_beside_a_tie():
+    root = math.isqrt(2 * 10**80)
+    for power in (-70, 0, 3):
+        units = [
+            cm.PolynomialProblem(f"2^{power}*{k}e-40*x").program.objective.unit
+            for k in (root, root + 1)
+        ]
+        assert units == [Fraction(2) ** power, Fraction(2) ** (power + 1)]
 
 
 def test_a_long_sum_needs_no_recursion():
@@ -124,6 +144,27 @@ def test_random_text_is_read_or_refused():
         assert again.program.objective.terms() == problem.program.objective.terms()
         read += 1
     assert read > 50
+
+
+def test_damaged_problems_are_read_exactly_or_refused():
+    """One slip of the keyboard in a valid text. What is read must agree with its typed squares."""
+    rng, read = random.Random(2), 0
+    for _ in range(1500):
+        texts = [f"3*({expression(rng, 2)})^2 + (x - y)^4/2 - 1", "-1 <= x^2 + 2.5y ≤ 1e2"]
+        k = rng.randrange(2)
+        at, slip = rng.randrange(len(texts[k])), rng.choice([*"x2.+-*/^()<=e ²_{}", ""])
+        texts[k] = texts[k][:at] + slip + texts[k][at + rng.randrange(2) :]
+        try:
+            problem = cm.PolynomialProblem(*texts)
+        except cm.InvalidInput:
+            continue
+        point = exact_point(np.linspace(-1, 2, problem.program.n))
+        if typed := problem.typed:
+            parts = [weight * root.at(point) ** 2 for weight, root in typed.squares]
+            assert min(parts, default=0) >= 0
+            assert typed.floor + sum(parts) == problem.program.objective.at(point)
+            read += 1
+    assert read > 200
 
 
 def test_a_change_of_frame_is_exact_and_can_be_undone():

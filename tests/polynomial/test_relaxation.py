@@ -7,6 +7,7 @@ import pytest
 import cvxmodels as cm
 from benchmarks.polynomial import rosenbrock
 from cvxmodels.data.polynomials import monomials as mono
+from cvxmodels.engines.moments import schur
 from cvxmodels.engines.moments.frontal import Fronts
 from cvxmodels.models.polynomial.sparsity import chordal_cliques
 
@@ -100,6 +101,21 @@ def test_cliques_of_a_cycle_cover_its_edges():
     cliques = chordal_cliques(7, edges)
     assert [len(clique) for clique in cliques] == [3] * 5
     assert all(any({a, b} <= set(clique) for clique in cliques) for a, b in edges)
+
+
+@pytest.mark.slow
+def test_compiled_assembly_agrees_with_the_plain_one(monkeypatch):
+    constraints = ["a^2 + b^2 + a*b <= 1", "c^2 + d^2 == 1", "b*c >= -1"]
+    problem = cm.PolynomialProblem("a^4 + a*b - 2*b*c + c*d^2 + a", constraints)
+    sdp, rng = problem.relaxation(2, "correlative").layout.sdp, np.random.default_rng(0)
+    roots = [rng.normal(size=batch.entries.shape) for batch in sdp.batches]
+    fronts = []
+    for limit in (np.inf, 0):
+        monkeypatch.setattr(schur, "COMPILED_FROM", limit)
+        system = schur.Schur(sdp, sdp.E)
+        fronts.append(np.zeros_like(system.flat))
+        system.add(fronts[-1], [root @ root.mT for root in roots])
+    np.testing.assert_allclose(*fronts, atol=1e-10)
 
 
 def test_fronts_against_a_dense_solve():

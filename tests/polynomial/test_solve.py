@@ -32,6 +32,8 @@ def solve(objective, *constraints, **options):
         ("b*(x - 1) + (x - 0.3)^2", ["b^2 == b"], Fraction(-19, 20), [[1, -0.2]]),
         ("1e12*x^2 + y^4 - y^2/2", ["x^2 <= 1"], Fraction(-1, 16), [[0, -0.5], [0, 0.5]]),
         ("x^4*y^2 + x^2*y^4 - 3*x^2*y^2", ["x >= 0"], -1, [[1, -1], [1, 1]]),
+        ("x + y", ["x*y >= 1", "x >= 0"], 2, [[1, 1]]),
+        ("x*y + 2*x*z + 2*y*z", ["x*y*z == 32", "x >= 0", "y >= 0", "z >= 0"], 48, [[4, 4, 2]]),
     ],
 )
 def test_minimum_and_every_minimizer(objective, constraints, minimum, points):
@@ -92,11 +94,37 @@ def test_an_infimum_that_is_not_attained_has_no_minimizer():
     solution = solve("x^2*y^2 - 2*x*y + x^2")
     assert -1 - 1e-6 < solution.lower <= -1 < solution.upper
     assert solution.minimizers.shape == (0, 2)
+    assert solve("x^2", "x*y >= 1").minimizers.shape == (0, 2)
 
 
-def test_no_identity_means_no_bound():
+def test_a_continuum_of_minimizers_is_sampled():
+    residual = "(a + 10)*c/5 - 2*(b - 1000)*d - (b - 1000)*c/10 - 227/225"
+    solution = solve(f"({residual})^2")
+    assert solution.status == "optimal"
+    assert len(solution.minimizers)
+    assert abs(cm.PolynomialProblem(residual).evaluate(solution.minimizers)).max() < 1e-4
+
+
+@pytest.mark.parametrize("constraint", ["x{0}^2 == x{0}", "0 <= x{0} <= 1"])
+def test_triangle_inequalities_close_quadratic_problems_in_a_box(constraint):
+    rng, n = np.random.default_rng(0), 11
+    pairs = itertools.combinations(range(n), 2)
+    objective = "+".join(f"{rng.integers(1, 9)}*(2*x{i} - 1)*(2*x{j} - 1)" for i, j in pairs)
+    solution = solve(objective, *map(constraint.format, range(n)))
+    least = solution.problem.evaluate(list(itertools.product((0, 1), repeat=n))).min()
+    assert (solution.status, solution.order) == ("optimal", 1)
+    assert len(solution.dual["triangles"])
+    assert solution.lower <= least <= solution.upper
+    assert cm.certify(solution.problem, solution).status == "optimal"
+    free = solution.problem.replace(constraints=["x0^2 <= 1"])
+    assert free.certificate({}, solution.dual).lower == -np.inf
+
+
+def test_no_identity_at_the_minimum_leaves_a_gap():
     solution = solve("x", "x^3 >= y^2")
-    assert (solution.status, solution.lower, solution.upper) == ("bracketed", -np.inf, 0)
+    assert (solution.status, solution.upper) == ("bracketed", 0)
+    assert -0.1 < solution.lower < 0
+    assert cm.hierarchy(solution.problem, orders=[3])[0].bound == -np.inf
 
 
 def test_typed_squares_give_their_constant_exactly():
@@ -207,4 +235,22 @@ def test_what_cannot_fit_is_bracketed_with_the_reason():
 def test_a_thousand_variables():
     solution = cm.solve(cm.PolynomialProblem(*rosenbrock(1000)))
     assert solution.proved
-    assert solution.gap < 2e-4
+    assert solution.status == "optimal"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("solver", ["moment-ipm", "moment-scs"])
+def test_ctrl_c_is_not_taken_for_the_failure_of_a_route(solver):
+    script = f"""
+import os, signal, threading, scs, cvxmodels as cm
+signal.signal(signal.SIGINT, signal.default_int_handler)
+problem = cm.PolynomialProblem("x^2 + y^2", ["(x - 1)^3 == y^2"])
+threading.Timer(0.5, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    for _ in range(100):
+        cm.solve(problem, solver="{solver}")
+except KeyboardInterrupt:
+    raise SystemExit(7)
+"""
+    assert subprocess.run([sys.executable, "-c", script], timeout=120, check=False).returncode == 7

@@ -22,7 +22,7 @@ NAME = re.compile(rf"[^\W\d{_RAISED}¼-¾⅐-⅞][^\W{_RAISED}]*(?:\[[0-9]+\])?"
 _TOKEN = re.compile(
     rf"(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|{NAME.pattern}|\*\*|[<>=!]=|[{_RAISED}]+|\S"
 )
-_SPELLINGS = str.maketrans("−–×·⋅∗÷\ufeff\u200b", "--****/  ")
+_SPELLINGS = str.maketrans("−–×·⋅∗÷⩽⩾≦≧{}\ufeff\u200b", "--****/≤≥≤≥()  ")
 _LOWERED = str.maketrans(_RAISED, "0123456789")
 _RELATIONS = {"<=": "<=", "≤": "<=", ">=": ">=", "≥": ">=", "==": "==", "=": "=="}
 ENDS = {"", "+", "-", ")", "<", ">", "!=", *_RELATIONS}
@@ -151,6 +151,8 @@ class Parser:
 
     def atom(self, token: str, following: str) -> Sum:
         if token and token != "." and token[0] in "0123456789.":
+            if following[:1] == "_" and following[1:2].isdigit():
+                raise Refusal("write a number without separators")
             return _number(token)
         if token not in self.known:
             if not NAME.fullmatch(token):

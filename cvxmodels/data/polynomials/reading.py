@@ -6,7 +6,7 @@ import math
 import numbers
 import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -86,6 +86,18 @@ def read_program(
                 (equalities if relation == "==" else inequalities).append(difference)
     f = polynomial(goal).times(-1 if maximize else 1)
     return Program(variables, f, tuple(inequalities), tuple(equalities), maximize)
+
+
+def refuse_run_together(found: Collection[str], declared: Collection[str]) -> None:
+    """Beside x and y, xy is far more likely to be their product than a third variable."""
+    known = set(found)
+    for name in sorted(known.difference(declared)):
+        parts = re.findall(r"[^\W\d_][\d_₀-₉]*", name)
+        if len(parts) > 1 and "".join(parts) == name and known.issuperset(parts):
+            raise InvalidInput(
+                f"{name[:40]!r} could be a product or one variable. Write {'*'.join(parts)[:60]}, "
+                "or list it in variables."
+            )
 
 
 def _natural(name: str) -> list[Any]:

@@ -35,6 +35,8 @@ def typed_squares(text: str, program: Program) -> TypedSquares | None:
         terms = _Reader(text, expander, program.variables).squares(Fraction(program.sense))
     except (Refusal, RecursionError):
         return None
+    if any(weight < 0 and root.degree() for weight, root in terms):
+        return None
     floor = sum((weight for weight, root in terms if not root.degree()), Fraction(0))
     squares = [
         (weight, Polynomial.collect(mono.from_tuples(list(q)), list(q.values()), below))
@@ -76,11 +78,7 @@ class _Reader(Parser):
             divide = tokens[end] == "/"
             self.at += tokens[end] in ("*", "/")
         if bracket is None:
-            if weight < 0 and root.degree():
-                raise Refusal
             return [(weight, root)]
         self.at = bracket
         inner, self.at = self.squares(weight), end
-        if root.degree() and any(w < 0 for w, _ in inner):
-            raise Refusal
         return [(w, self.expander.product(root, q)) for w, q in inner]

@@ -32,7 +32,8 @@ from cvxmodels.models.polynomial.solution import RelaxationSolution
 from cvxmodels.models.polynomial.sparsity import sign_symmetries
 
 MAX_MINIMIZERS = 1024
-_VAST = 32
+_VAST = 32  # times the scale of the objective
+_RUNAWAY = 1e3  # in the frame
 _ENUMERATED = 12  # two-valued variables up to which every point is tried
 
 
@@ -119,7 +120,7 @@ class Explorer:
         if not len(starts):
             return
         ends = local.descend(self.land, starts, penalties, steps, self.job.expired)
-        far = abs(ends.points).max(axis=1) >= 1e3
+        far = abs(ends.points).max(axis=1) >= _RUNAWAY
         self.runaways = np.vstack([ends.points[far & np.isfinite(ends.values)], self.runaways])
         near = ends.violations <= max(1e-4, np.nan_to_num(ends.violations, nan=np.inf).min())
         usable = np.flatnonzero(near & np.isfinite(ends.values))
@@ -161,7 +162,7 @@ class Explorer:
 
     def _stays(self, point: Judged) -> bool:
         """Whether a point is at rest when seen from close by, as on a continuum of minimizers."""
-        if abs(self.frame.inward(point.x)).max() > 30 or self.land.work > 20_000:
+        if abs(self.frame.inward(point.x)).max() > local.NEAR or self.land.work > 20_000:
             return False
         closer = Explorer(
             self.program, Frame(point.x, self.frame.scale / 64, self.frame.axes), self.job
@@ -185,17 +186,35 @@ class Explorer:
         if rested and len(self.rested) < 4 * MAX_MINIMIZERS:
             self.rested.append(found)
 
+    def _lowest(self, best: Judged) -> list[Judged]:
+        """The points at rest that are as low as `best`, or else the nearest thing to them."""
+
+        def level(found: list[Judged]) -> list[Judged]:
+            if all(p.value <= best.value for p in found):
+                return found
+            size = points.local_size(self.program, self.frame, best.x)
+            return points.ties(self.program, sorted(found, key=lambda p: p.value), best, size)
+
+        if (kept := level(self.rested)) or self.job.expired():
+            radii = np.array([abs(self.frame.inward(p.x)).max() for p in kept])
+            # Far out and at different distances, they are stages on the way to an infimum.
+            drifting = len(kept) > 1 and _RUNAWAY < radii.min() < 0.9 * radii.max()
+            return [] if drifting else kept
+        if self._stays(best):
+            return [best]
+        # Newton's method drifts along a continuum of minimizers, and never comes to rest.
+        starts = self.rng.uniform(-1, 1, (self.affordable(16), self.program.n))
+        starts[0] = self.frame.inward(best.x)
+        ends = local.descend(self.land, starts, (1e3,), 100, self.job.expired, damping=1.0)
+        settled = map(self.settler.settle, ends.points[ends.stalled])
+        return level([p for p in settled if p])
+
     def primal(self) -> Point:
         """The best point, and the distinct local minimizers with their mirror images."""
         if self.best is None:
             return {}
         home, flips, n = self.home[0], sign_symmetries(self.home[1]), self.program.n
-        kept = sorted(self.rested, key=lambda p: p.value)
-        if kept and kept[-1].value > self.best.value:
-            size = points.local_size(self.program, self.frame, self.best.x)
-            kept = points.ties(self.program, kept, self.best, size)
-        if not kept and not self.job.expired() and self._stays(self.best):
-            kept = [self.best]
+        kept = self._lowest(self.best)
         most = int(np.clip(2e6 / self.land.work, 16, MAX_MINIMIZERS))
         rows: list[Array] = []
         seen = np.zeros((0, n))

@@ -19,7 +19,12 @@ from cvxmodels.data.polynomials import monomials as mono
 from cvxmodels.data.polynomials.axes import default_frame
 from cvxmodels.data.polynomials.polynomial import AffineForms, Polynomial, exact_point
 from cvxmodels.data.polynomials.program import Program
-from cvxmodels.data.polynomials.reading import as_texts, read_program, symbols_in
+from cvxmodels.data.polynomials.reading import (
+    as_texts,
+    read_program,
+    refuse_run_together,
+    symbols_in,
+)
 from cvxmodels.data.polynomials.squares import TypedSquares, typed_squares
 from cvxmodels.dispatch.polynomial_work import work
 from cvxmodels.engines.moments.faces import widest_margin
@@ -72,6 +77,7 @@ def is_sos(polynomial: Any, variables: Any = None) -> SosAnswer:
     text, _, names = as_texts(polynomial, (), variables)
     program = read_program(text, (), names, False, constant_ok=True)
     given, typed = symbols_in(polynomial, variables), typed_squares(text, program)
+    refuse_run_together(program.variables, names or given)
     if typed and typed.floor >= 0:
         rest = [(typed.floor, Polynomial.constant(1))] if typed.floor else []
         whole = TypedSquares(Fraction(0), typed.squares + rest)

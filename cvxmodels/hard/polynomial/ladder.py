@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from cvxmodels.core.job import Job
 from cvxmodels.core.solution import Attempt
@@ -16,7 +16,7 @@ from cvxmodels.dispatch.polynomial_routes import INTERIOR, SPLITTING, routes
 from cvxmodels.dispatch.polynomial_work import Account, AccountedJob, proved, work
 from cvxmodels.errors import TooLarge
 from cvxmodels.hard.polynomial import products
-from cvxmodels.hard.polynomial.products import Triple
+from cvxmodels.hard.polynomial.products import Step
 from cvxmodels.machine import memory_refusal
 from cvxmodels.models.polynomial import choices
 from cvxmodels.models.polynomial.relaxation import LasserreRelaxation
@@ -26,17 +26,8 @@ LEVELS = 12
 FIRST_EFFORT = 120.0  # the default `Work` for the first relaxation that is more than a trifle
 EFFORT = 6.0  # and for all that follow
 _PER_VARIABLE = 0.03  # or this for each variable, if that is more
+_FEW_ROWS = 60  # of a dense moment matrix that is cheap enough to try as well
 _ASSEMBLY = 4e-7  # `Work` for each nonzero
-
-
-class Step(NamedTuple):
-    order: int
-    sparsity: str
-    steps: int | None = None
-    denominator: int = 0
-    products: int = products.NONE
-    dropped: tuple[int, ...] = ()
-    triangles: tuple[Triple, ...] = ()
 
 
 class Ladder:
@@ -50,11 +41,14 @@ class Ladder:
     def _dense_size(self, order: int) -> int:
         return choices.sizes(self.inner, order, [list(range(1, self.inner.n + 1))])[0]
 
-    def level(self, level: int, boxed: bool, distant: tuple[int, ...]) -> Iterator[Step]:
+    def level(
+        self, level: int, boxed: bool, distant: tuple[int, ...], ceiling: float | None
+    ) -> Iterator[Step]:
         """The relaxations of one level, from the cheapest.
 
         Without constraints a higher order adds nothing, so the denominator's power rises instead.
-        The `distant` inequalities are left out at first, as they spoil the scaling.
+        The `distant` inequalities are left out at first, as they spoil the scaling. A `ceiling`
+        on the objective makes many an unbounded feasible set compact, where products converge.
         """
         inner, cliques, least = self.inner, self.cliques, self.inner.least_order
         order, whole = least + level, self._dense_size(least + level)
@@ -68,10 +62,13 @@ class Ladder:
                 yield from (Step(order, "term", steps, products=which) for steps in (1, 2))
             if len(cliques) > 1 and whole > 20:
                 yield Step(order, "correlative", products=which)
-            if len(cliques) == 1 or whole <= 60 or not inner.constraints:
+            if len(cliques) == 1 or whole <= _FEW_ROWS or not inner.constraints:
                 yield Step(order, "dense", products=which)
-            if which and order == 1 and products.with_products(inner, products.ALL) is not inner:
-                yield Step(order, "correlative", products=products.ALL)
+            if which and order == 1 and products.linear_pairs(inner):
+                yield Step(order, "correlative", products=products.PAIRS)
+        factors = len(inner.inequalities) + (ceiling is not None)
+        if level and factors > 1 and self._dense_size(order - 1) <= _FEW_ROWS:
+            yield Step(order - 1, "dense", products=products.SUBSETS, ceiling=ceiling)
         if level and not boxed:
             yield Step(least, "dense", denominator=level)
 
@@ -86,11 +83,8 @@ class Ladder:
 
     def build(self, program: Program, step: Step, frame: Frame) -> LasserreRelaxation | None:
         """A step's relaxation, unless it would take more memory, effort or time than there is."""
-        program = products.changed(program, step.dropped, step.products, step.triangles)
         try:
-            model = LasserreRelaxation(
-                program, step.order, step.sparsity, step.denominator, step.steps, frame
-            )
+            model = step.relaxation(program, frame)
         except TooLarge as refusal:
             self.refusal = str(refusal)
             return None

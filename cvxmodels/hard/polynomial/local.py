@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,7 @@ from cvxmodels.data.rounding import EPS
 from cvxmodels.hard.polynomial.landscape import Landscape
 
 FAR = 1e6  # in the frame: a point beyond this has run away
+NEAR = 30  # and up to this, one that cannot improve is taken for a minimizer
 _DENSE = 150  # variables
 _LENGTHS = (np.array([1, 2.5]), np.array([0.5, 0.2, 0.05, 0.01, 1e-3]), 0.2 ** np.arange(5, 20))
 
@@ -26,6 +28,7 @@ class Descents(NamedTuple):
     values: Array
     violations: Array
     rested: Array
+    stalled: Array  # could not improve, and is not far out; in a flat valley, rest is never seen
     blur: Array  # the relative length of the last Newton step
 
 
@@ -35,8 +38,13 @@ def descend(
     penalties: Sequence[float],
     steps: int,
     expired: Callable[[], bool],
+    damping: float = 0.0,
 ) -> Descents:
-    """The starts take the `penalties` in turn. A weak one travels, and a stiff one stays near."""
+    """The starts take the `penalties` in turn. A weak one travels, and a stiff one stays near.
+
+    With `damping`, steps go down into a flat valley and not far along it (Levenberg).
+    """
+    newton = partial(_dense_newton, damping) if land.n <= _DENSE else _sparse_newton
     u = starts.T.copy()
     if land.signs.any():
         u = _flipped(land, u, expired)
@@ -44,11 +52,12 @@ def descend(
     lam, rho = np.zeros((land.count - 1, count)), np.resize(np.array(penalties, float), count)
     rested, moving = np.full(count, land.signs.all()), np.full(count, not land.signs.all())
     last_miss, blur = np.full(count, np.inf), np.zeros(count)
+    stalled = np.zeros(count, bool)
     for _ in range(steps):
         live = np.flatnonzero(moving)
         if not len(live) or expired():
             break
-        u[:, live], length, still = _step(land, u[:, live], lam[:, live], rho[live])
+        u[:, live], length, still = _step(land, newton, u[:, live], lam[:, live], rho[live])
         blur[live], constraints = length, land.values(u[:, live])[1:]
         pull = _pull(land, constraints, lam[:, live], rho[live])
         miss = abs(pull - lam[:, live]).max(axis=0, initial=0) / rho[live]
@@ -58,12 +67,13 @@ def descend(
         last_miss[live[update]] = miss[update]
         stuck = still & ((miss < 1e-11) | (rho[live] > 1e10))
         # Far out, a slow drift towards an infimum at infinity must not pass for rest.
-        rested[live] = stuck & (length < np.where(abs(u[:, live]).max(axis=0) > 30, 1e-7, 1e-3))
+        near = abs(u[:, live]).max(axis=0) <= NEAR
+        rested[live], stalled[live] = stuck & (length < np.where(near, 1e-3, 1e-7)), stuck & near
         rho[live[stiffen & (rho[live] <= 1e10)]] *= 10
         moving[live] = ~stuck & (abs(u[:, live]).max(axis=0) < FAR)
     values = land.values(u)
     violations = abs(land.shortfall(values[1:])).max(axis=0, initial=0)
-    return Descents(u.T, values[0], violations, rested, blur)
+    return Descents(u.T, values[0], violations, rested, stalled, blur)
 
 
 def _pull(land: Landscape, constraints: Array, lam: Array, rho: Array) -> Array:
@@ -77,7 +87,9 @@ def _merit(land: Landscape, values: Array, lam: Array, rho: Array) -> Array:
     return values[0] + (c * (rho / 2 * c - lam)).sum(axis=0)
 
 
-def _step(land: Landscape, u: Array, lam: Array, rho: Array) -> tuple[Array, Array, Array]:
+def _step(
+    land: Landscape, newton: Callable[..., tuple[Array, Array]], u: Array, lam: Array, rho: Array
+) -> tuple[Array, Array, Array]:
     """The new points, the relative length of each Newton step, and which can improve no more."""
     powers = mono.values(land.table, u)
     values = land.levels @ powers
@@ -85,7 +97,6 @@ def _step(land: Landscape, u: Array, lam: Array, rho: Array) -> tuple[Array, Arr
     weights = np.vstack([np.ones_like(rho), -pull])
     stiffness = np.vstack([0 * rho, rho * (~land.one_sided | (pull > 0))])
     curvatures = (land.curvatures @ powers) * weights[land.curvature_keys[:, 0]]
-    newton = _dense_newton if land.n <= _DENSE else _sparse_newton
     step, gain = newton(land, land.slopes @ powers, curvatures, weights, stiffness)
     size = 1 + abs(u).max(axis=0)
     length = abs(step).max(axis=0) / size
@@ -108,7 +119,12 @@ def _step(land: Landscape, u: Array, lam: Array, rho: Array) -> tuple[Array, Arr
 
 
 def _dense_newton(
-    land: Landscape, slopes: Array, curvatures: Array, weights: Array, stiffness: Array
+    damping: float,
+    land: Landscape,
+    slopes: Array,
+    curvatures: Array,
+    weights: Array,
+    stiffness: Array,
 ) -> tuple[Array, Array]:
     """Steps that go downhill at saddles too, since eigenvalues are taken by their size."""
     n, free = land.n, ~land.signs
@@ -127,7 +143,8 @@ def _dense_newton(
     vectors *= units
     along = (vectors.mT @ gradient)[:, :, 0]
     longest = 1e-7 * abs(along) * abs(vectors).max(axis=1)
-    moves = -along / np.maximum(abs(values), np.maximum(1e-15, longest))
+    floor = np.maximum(1e-15, damping * abs(along).max(axis=1, keepdims=True) ** 0.5)
+    moves = -along / np.maximum(abs(values), np.maximum(floor, longest))
     return (vectors @ moves[:, :, None])[:, :, 0].T * free[:, None], -(along * moves).sum(axis=1)
 
 

@@ -19,7 +19,12 @@ from cvxmodels.data.polynomials.box import implied_box
 from cvxmodels.data.polynomials.frame import Frame
 from cvxmodels.data.polynomials.polynomial import rounded
 from cvxmodels.data.polynomials.program import Program
-from cvxmodels.data.polynomials.reading import as_texts, read_program, symbols_in
+from cvxmodels.data.polynomials.reading import (
+    as_texts,
+    read_program,
+    refuse_run_together,
+    symbols_in,
+)
 from cvxmodels.data.polynomials.squares import TypedSquares, typed_squares
 from cvxmodels.errors import InvalidInput
 from cvxmodels.hard.polynomial import points, witness
@@ -59,8 +64,10 @@ class PolynomialProblem(HardProblem):
             raise InvalidInput(f"maximize must be True or False, but it is {self.maximize!r}.")
         objective, constraints, names = as_texts(self.objective, self.constraints, self.variables)
         program = read_program(objective, constraints, names, bool(self.maximize))
+        symbols = symbols_in(self.objective, self.constraints, self.variables)
+        refuse_run_together(program.variables, names or symbols)
         self._set(
-            symbols=symbols_in(self.objective, self.constraints, self.variables),
+            symbols=symbols,
             objective=objective,
             constraints=constraints,
             variables=program.variables,
@@ -143,6 +150,7 @@ class PolynomialProblem(HardProblem):
             return self.interval(primal, dual, rounded(self.typed.floor, -math.inf))
         model = witness.unpacked(self.program, dual)
         bound = checks.proved_bound(model, dual) if model else -math.inf
+        bound = min(bound, float(dual.get("ceiling", bound))) if model else bound
         return self.interval(primal, dual if bound > -math.inf else {}, bound)
 
     def interval(self, primal: Point, dual: Point, bound: float) -> Certificate:
@@ -174,5 +182,7 @@ class PolynomialProblem(HardProblem):
             low, high = implied_box(self.program)
             crossed = dual["variable"] in np.flatnonzero(low > high)
             return self.verdict("infeasible", dual) if crossed else None
+        if "ceiling" in dual:
+            return None  # no point below a ceiling is not no point at all
         model = witness.unpacked(self.program.feasibility(), dual)
         return self.verdict("infeasible", dual) if model and model.check_ray({}, dual) else None

@@ -11,30 +11,97 @@ import dataclasses
 import itertools
 from collections.abc import Iterable
 from fractions import Fraction
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from cvxmodels.data.arrays import Array
 from cvxmodels.data.polynomials.box import implied_box
+from cvxmodels.data.polynomials.frame import Frame
 from cvxmodels.data.polynomials.polynomial import AffineForms, Polynomial
 from cvxmodels.data.polynomials.program import Program
 from cvxmodels.errors import InvalidInput
 from cvxmodels.models.polynomial.bases import homes
+from cvxmodels.models.polynomial.relaxation import LasserreRelaxation
 from cvxmodels.models.polynomial.sparsity import variable_cliques
 
 Triple = tuple[int, ...]
-NONE, BOUNDS, ALL = 0, 1, 2
+NONE, BOUNDS, PAIRS, SUBSETS = range(4)
+_MAX_SUBSETS = 256
 _MAX_TERMS = 100_000  # in all the products
 
 
-def changed(program: Program, dropped: Iterable[float], which: float, triangles: Any) -> Program:
-    """Without the `dropped` inequalities, and with implied ones. Its minimum is no higher."""
-    numbers = set(dropped)
-    kept = tuple(g for k, g in enumerate(program.inequalities) if k not in numbers)
-    result = with_products(dataclasses.replace(program, inequalities=kept), which)
-    cuts = _triangles(program, np.reshape(triangles, (-1, 3))) if np.size(triangles) else ()
-    return dataclasses.replace(result, inequalities=(*result.inequalities, *cuts))
+class Step(NamedTuple):
+    """A relaxation's options, and the changes to the constraints that it is given.
+
+    dropped     inequalities to leave out, by number
+    ceiling     adds objective ≤ ceiling, so that a bound holds only up to that value
+    products    which products of inequalities to add
+    triangles   triples for `_triangles`
+    """
+
+    order: int
+    sparsity: str
+    steps: int | None = None
+    denominator: int = 0
+    products: int = NONE
+    dropped: tuple[int, ...] = ()
+    triangles: tuple[Triple, ...] = ()
+    ceiling: float | None = None
+
+    def relaxation(self, program: Program, frame: Frame) -> LasserreRelaxation:
+        options = self.order, self.sparsity, self.denominator, self.steps
+        return LasserreRelaxation(changed(program, self), *options, frame)
+
+
+def changed(program: Program, step: Step) -> Program:
+    """A problem whose minimum is no higher, or else is above the step's ceiling."""
+    dropped = set(step.dropped)
+    kept = [g for k, g in enumerate(program.inequalities) if k not in dropped]
+    if step.ceiling is not None:
+        kept.append(Polynomial.constant(step.ceiling) - program.objective)
+    if step.products == BOUNDS:
+        kept = _paired_bounds(kept)
+    elif step.products == PAIRS:
+        kept += linear_pairs(dataclasses.replace(program, inequalities=tuple(kept)))
+    elif step.products == SUBSETS:
+        kept = _subsets(kept, 2 * step.order)
+    if step.triangles:
+        kept += _triangles(program, np.array(step.triangles))
+    return dataclasses.replace(program, inequalities=tuple(kept))
+
+
+def _paired_bounds(inequalities: list[Polynomial]) -> list[Polynomial]:
+    """With each l ≤ x ≤ u turned into (x - l)(u - x) ≥ 0."""
+    sides: dict[int, dict[bool, Polynomial]] = {}
+    for g in inequalities:
+        if g.degree == 1 and len(g.variables) == 1:
+            sides.setdefault(g.variables[0], {})[g.numerators[-1] > 0] = g
+    pairs = [(ends[True], ends[False]) for ends in sides.values() if len(ends) == 2]
+    used = set(itertools.chain(*pairs))
+    return [*(g for g in inequalities if g not in used), *(a * b for a, b in pairs)]
+
+
+def linear_pairs(program: Program) -> list[Polynomial]:
+    """Every product of two linear inequalities within a clique; none if they are too many."""
+    linear = [g for g in program.inequalities if g.degree == 1]
+    members: dict[int, list[int]] = {}
+    for k, groups in enumerate(homes(linear, variable_cliques(program))):
+        for group in groups:
+            members.setdefault(group, []).append(k)
+    if sum(sum(len(linear[k]) for k in held) ** 2 for held in members.values()) > 2 * _MAX_TERMS:
+        return []
+    pairs = sorted({pair for held in members.values() for pair in itertools.combinations(held, 2)})
+    return [linear[a] * linear[b] for a, b in pairs]
+
+
+def _subsets(inequalities: list[Polynomial], degree: int) -> list[Polynomial]:
+    """The products of distinct inequalities up to a degree (Schmüdgen), until they are many."""
+    found: list[Polynomial] = []
+    for g in inequalities:
+        fitting = [p for p in found if p.degree + g.degree <= degree]
+        found += [g, *(p * g for p in fitting[: max(_MAX_SUBSETS - len(found), 0)])]
+    return found
 
 
 def _triangles(program: Program, triples: Array) -> list[Polynomial]:
@@ -50,7 +117,7 @@ def _triangles(program: Program, triples: Array) -> list[Polynomial]:
         [(0, (low + high) / (low - high)), (i, 2 / (high - low))] if low < high else [(0, 1)]
         for i, (low, high) in enumerate(ends, 1)
     )
-    pairs = triples.astype(int)[:, [[0, 1], [1, 2], [2, 0]]]
+    pairs = triples[:, [[0, 1], [1, 2], [2, 0]]]
     return [
         Polynomial.of([[0, 0], *(abs(p) - 1)], [1, *np.sign(p).prod(1).tolist()]).substituted(forms)
         for p in pairs
@@ -74,33 +141,3 @@ def next_triangles(moments: Array, old: Iterable[Triple], most: int) -> tuple[Tr
     kept = np.array(old, int).reshape(-1, 3)
     chosen = np.vstack([kept[slack(kept) < 1e-3], new]).tolist() if len(new) else []
     return tuple(dict.fromkeys(map(tuple, chosen)))
-
-
-def with_products(program: Program, which: float) -> Program:
-    """BOUNDS turns l ≤ x ≤ u into (x - l)(u - x) ≥ 0. ALL adds every product within a clique.
-
-    With nothing to change, the result is `program` itself.
-    """
-    linear = [g for g in program.inequalities if g.degree == 1]
-    if which == ALL:
-        return _all_pairs(program, linear)
-    sides: dict[int, dict[bool, Polynomial]] = {}
-    for g in linear:
-        if which == BOUNDS and len(g.variables) == 1:
-            sides.setdefault(g.variables[0], {})[g.numerators[-1] > 0] = g
-    pairs = [(ends[True], ends[False]) for ends in sides.values() if len(ends) == 2]
-    used = set(itertools.chain(*pairs))
-    kept = (*(g for g in program.inequalities if g not in used), *(a * b for a, b in pairs))
-    return dataclasses.replace(program, inequalities=kept) if pairs else program
-
-
-def _all_pairs(program: Program, linear: list[Polynomial]) -> Program:
-    members: dict[int, list[int]] = {}
-    for k, groups in enumerate(homes(linear, variable_cliques(program))):
-        for group in groups:
-            members.setdefault(group, []).append(k)
-    if sum(sum(len(linear[k]) for k in held) ** 2 for held in members.values()) > 2 * _MAX_TERMS:
-        return program
-    pairs = sorted({pair for held in members.values() for pair in itertools.combinations(held, 2)})
-    inequalities = (*program.inequalities, *(linear[a] * linear[b] for a, b in pairs))
-    return dataclasses.replace(program, inequalities=inequalities) if pairs else program

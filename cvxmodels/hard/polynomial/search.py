@@ -17,7 +17,8 @@ from cvxmodels.dispatch.polynomial_routes import SPLITTING
 from cvxmodels.dispatch.polynomial_work import proved
 from cvxmodels.hard.polynomial import points, products, witness
 from cvxmodels.hard.polynomial.explorer import Explorer
-from cvxmodels.hard.polynomial.ladder import LEVELS, Ladder, Step, inaccuracy
+from cvxmodels.hard.polynomial.ladder import LEVELS, Ladder, inaccuracy
+from cvxmodels.hard.polynomial.products import Step
 from cvxmodels.hard.problem import Rung
 from cvxmodels.machine import single_blas_thread
 from cvxmodels.models.polynomial import checks
@@ -51,7 +52,9 @@ class Search:
             idle = 0
             for level in range(LEVELS):
                 before, tried = self.lower, len(self.ladder.attempts)
-                for step in self.ladder.level(level, self.explorer.boxed, self.distant):
+                for step in self.ladder.level(
+                    level, self.explorer.boxed, self.distant, self.ceiling()
+                ):
                     if self.finished() or not self.climb(step):
                         break
                 if level == 0:
@@ -99,6 +102,11 @@ class Search:
         if (best := self.explorer.best) and best is not self._sized[0]:
             self._sized = best, points.local_size(self.program, self.problem.frame, best.x)
         return self._sized[1]
+
+    def ceiling(self) -> float | None:
+        """A value well above the minimum, where the feasible set is not known to be compact."""
+        level = math.inf if self.explorer.boxed else self.upper + self.size()
+        return level if math.isfinite(level) else None
 
     def tight(self, bound: float) -> bool:
         size = self.size() if -math.inf < bound <= 0 <= self.upper else 0.0
@@ -179,8 +187,8 @@ class Search:
         target = -math.inf if target == math.inf else target
         solution = self.ladder.solve(model, max(tol, 1e-14), target)
         if (bound := proved(solution.certificate)) > self.lower:
-            self.lower, self.solver = bound, solution.solver
             self.dual = witness.packed(model, solution.certificate.dual, step)
+            self.lower, self.solver = min(bound, self.dual.get("ceiling", bound)), solution.solver
         if not solution.certificate.verdict:
             self.explorer.from_moments(solution)
         self.job.report(*sorted(self.program.sense * end for end in (self.lower, self.upper)))

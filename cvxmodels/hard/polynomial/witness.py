@@ -10,15 +10,14 @@ from cvxmodels.core.certificate import Point
 from cvxmodels.data.polynomials.frame import Frame
 from cvxmodels.data.polynomials.program import Program
 from cvxmodels.errors import InvalidInput
-from cvxmodels.hard.polynomial.ladder import Step
-from cvxmodels.hard.polynomial.products import changed
+from cvxmodels.hard.polynomial.products import Step
 from cvxmodels.models.polynomial import checks
 from cvxmodels.models.polynomial.choices import SPARSITIES
 from cvxmodels.models.polynomial.relaxation import LasserreRelaxation
 
 _NUMBERS = ("order", "denominator", "steps")
 SHAPES = {
-    **dict.fromkeys((*_NUMBERS, "sparsity", "bound", "typed", "products"), ()),
+    **dict.fromkeys((*_NUMBERS, "sparsity", "bound", "typed", "products", "ceiling"), ()),
     **dict.fromkeys(("gram", "faces", "multipliers", "centre", "scale", "axes")),
     **dict.fromkeys(("dropped", "triangles")),
 }
@@ -31,6 +30,8 @@ def packed(model: LasserreRelaxation, dual: Point, step: Step) -> Point:
     options["products"] = float(step.products)
     options["dropped"] = np.array(step.dropped, float)
     options["triangles"] = np.array(step.triangles, float).ravel()
+    if step.ceiling is not None:
+        options["ceiling"] = step.ceiling
     axes = {} if frame.axes is None else {"axes": frame.axes}
     return {**dual, **options, "centre": frame.centre, "scale": frame.scale, **axes}
 
@@ -38,13 +39,16 @@ def packed(model: LasserreRelaxation, dual: Point, step: Step) -> Point:
 def unpacked(program: Program, dual: Point) -> LasserreRelaxation | None:
     """The relaxation that a dual point belongs to, or None if it fits none."""
     try:
-        model = LasserreRelaxation(
-            changed(program, dual["dropped"], dual["products"], dual["triangles"]),
-            sparsity=dict(enumerate(SPARSITIES))[dual["sparsity"]],
-            frame=Frame(dual["centre"], dual["scale"], dual.get("axes")),
-            **{name: dual[name] for name in _NUMBERS},
+        step = Step(
+            dual["order"],
+            dict(enumerate(SPARSITIES))[dual["sparsity"]],
+            *(dual[name] for name in ("steps", "denominator", "products")),
+            tuple(dual["dropped"]),
+            tuple(map(tuple, np.reshape(dual["triangles"], (-1, 3)).astype(int))),
+            float(dual["ceiling"]) if "ceiling" in dual else None,
         )
+        model = step.relaxation(program, Frame(dual["centre"], dual["scale"], dual.get("axes")))
         checks.valid_answer(model, {}, dual)
         return model if len(dual["multipliers"]) == model.layout.sdp.E.shape[0] else None
-    except (InvalidInput, KeyError, TypeError, ValueError):
+    except (InvalidInput, KeyError, TypeError, ValueError, OverflowError):
         return None
