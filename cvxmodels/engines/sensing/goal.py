@@ -40,6 +40,12 @@ class Goal(NamedTuple):
     def equation(self) -> bool:
         return self.constrained and not self.system.sigma
 
+    @property
+    def most_signs(self) -> float:
+        """About how many entries of Aᴴν can be ±1, with ν no longer than the weight."""
+        length = self.weight * float(self.system.typical_lengths.mean())
+        return length * length
+
     def report(self, job: Job, lower: float, upper: float) -> None:
         """Progress in the model's units: the lasso's objective is this one times its penalty."""
         job.report(lower * (self.penalty or 1), upper * (self.penalty or 1))

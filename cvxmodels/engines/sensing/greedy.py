@@ -29,8 +29,10 @@ def largest(score: Array, floor: float, count: int) -> Array:
     return above[np.argpartition(-score[above], count)[:count]]
 
 
-def sparse_fit(system: System, faces: Faces, job: Job, start: Array | None = None) -> Array | None:
-    """A sparse x with Ax = b, by stagewise matching pursuit with pruning, or None."""
+def sparse_fit(
+    system: System, faces: Faces, job: Job, start: Array | None = None, most: float = math.inf
+) -> Array | None:
+    """An x with Ax = b and few nonzeros, by stagewise matching pursuit with pruning, or None."""
     m, size = system.m, norm(system.b)
     lengths = system.typical_lengths
     x = system.zeros() if start is None else start.copy()
@@ -41,7 +43,7 @@ def sparse_fit(system: System, faces: Faces, job: Job, start: Array | None = Non
     history = [math.inf] * 4
     while not job.expired() and norm(missed) > system.slack(x) / 4:
         history.append(norm(missed))
-        room = int(0.7 * m) + 1 - len(support)
+        room = int(min(0.7 * m, most)) + 1 - len(support)
         if history[-1] > 0.7 * min(history[:-4]) or room <= 0:
             break
         c = system.adjoint(missed)

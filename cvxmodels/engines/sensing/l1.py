@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -24,6 +25,8 @@ from cvxmodels.engines.sensing.faces import Iterative, Pool
 from cvxmodels.engines.sensing.goal import Goal, Iterate
 from cvxmodels.machine import memory_refusal, single_blas_thread
 
+_T = TypeVar("_T")
+
 _MOST_STEPS = 200_000
 _REPAIR_STEPS = 300  # products that a repair by LSQR is left time for
 _MOST_DENSE_WORK = 3e11  # multiplications in one factorization
@@ -40,8 +43,13 @@ def solve(goal: Goal, job: Job, start: Array | None = None) -> Iterator[Iterate]
         return
     if start is not None and np.count_nonzero(start) > 0.7 * system.m:
         start = None
+    if _pivots_at_once(goal, job):
+        yield from _one_thread(_sparse_answer(goal, job, [start]))
+        rough = Iterate(system.adjoint(system.b), 0 * system.b)
+        vertices = _one_thread(simplex.iterates(system, job, rough))
+        yield from (vertex for vertex in vertices if norm(vertex.nu) <= goal.weight)
     if not (goal.penalty or system.sigma):
-        yield from _one_thread(_sparse_answer(goal, job, _first_guesses(system, job, start)))
+        yield from _one_thread(_sparse_answer(goal, job, _first_guesses(goal, job, start)))
     if _pooled(system) and not goal.equation:
         yield from _one_thread(working_set.iterates(goal, Pool(system), job, start))
     elif not goal.equation and start is None:
@@ -49,13 +57,17 @@ def solve(goal: Goal, job: Job, start: Array | None = None) -> Iterator[Iterate]
     steps, handover = _worth_of_interior(system, job), _worth_of_simplex(goal, job)
     most = _MOST_STEPS if steps is None else max(steps if steps >= 100 else 0, handover)
     if most:
-        yield from _one_thread(_split(goal, job, most, handover, start))
+        yield from _split(goal, job, most, handover, start)
     if steps is not None:
-        points = _interior(goal, job)
-        yield from points if min(system.m, system.n) > 1500 else _one_thread(points)
+        yield from _threads_for(system, _interior(goal, job))
 
 
-def _one_thread(points: Iterator[Iterate]) -> Iterator[Iterate]:
+def _threads_for(system: System, points: Iterator[Iterate]) -> Iterator[Iterate]:
+    """Only large factorizations gain from threads."""
+    return points if min(system.m, system.n) > 1500 else _one_thread(points)
+
+
+def _one_thread(points: Iterator[_T]) -> Iterator[_T]:
     """NumPy's and SciPy's BLAS threads stall each other when their calls alternate quickly."""
     while True:
         with single_blas_thread():
@@ -103,11 +115,13 @@ def _pooled(system: System) -> bool:
     return system.is_dense or (system.explicit and system.m <= 5000)
 
 
-def _first_guesses(system: System, job: Job, start: Array | None) -> Iterator[Array | None]:
+def _first_guesses(goal: Goal, job: Job, start: Array | None) -> Iterator[Array | None]:
     """Where matching pursuit starts. Its own steps are cheap only where faces can be factored."""
-    pooled = _pooled(system)
+    system, pooled = goal.system, _pooled(goal.system)
     if pooled or start is not None:
         yield start
+    if pooled and goal.most_signs < system.m / 4:
+        return
     if (x := message_passing.guess(system, job, 1e-3 if pooled else 1e-14)) is not None:
         yield x
     if not pooled:
@@ -118,7 +132,9 @@ def _sparse_answer(goal: Goal, job: Job, starts: Iterable[Array | None]) -> Iter
     system = goal.system
     faces: Callable = Pool(system).face if _pooled(system) else partial(Iterative, system, job)
     for start in starts:
-        if (x := greedy.sparse_fit(system, faces, job, start)) is not None:
+        if (
+            x := greedy.sparse_fit(system, faces, job, start, 3 * goal.most_signs + 10)
+        ) is not None:
             nu = greedy.multiplier(system, faces, job, x)
             if nu is not None and norm(nu) <= goal.weight:
                 yield Iterate(x, nu)
@@ -143,6 +159,13 @@ def _worth_of_simplex(goal: Goal, job: Job) -> int:
     return 0
 
 
+def _pivots_at_once(goal: Goal, job: Job) -> bool:
+    """Whether the answer is likely a vertex, so near that a rough start is not worth finding."""
+    system = goal.system
+    small = system.is_dense and system.m <= 60
+    return small and goal.most_signs > system.m and _worth_of_simplex(goal, job) > 0
+
+
 def _affordable(job: Job, total: float, at_once: float, entries: int) -> bool:
     """Whether a dense method has the time and the memory for its work."""
     in_time = total <= _SLOW_RATE * max(job.remaining(), 3)
@@ -164,7 +187,7 @@ def _split(
     slow_repair = goal.constrained and not factorable(system, system.n)
     spare = 0.0 if job.time_limit is None or not slow_repair else job.remaining() / 3
     began = job.elapsed()
-    for state in splitting.progress(goal, job, start):
+    for state in _one_thread(splitting.progress(goal, job, start)):
         x, nu = state.point
         assert x is not None
         goal.report(job, state.lower, state.upper)
@@ -180,14 +203,14 @@ def _split(
         if state.steps >= milestone:
             milestone *= 2
             if not (goal.penalty or system.sigma) and state.steps < 3000:
-                yield from _sparse_answer(goal, job, _large_entries(system, x))
+                yield from _one_thread(_sparse_answer(goal, job, _large_entries(system, x)))
             if state.steps > 300 and state.excess > 0.9 * excess > 0:
                 yield Iterate(None, nu)
             excess = state.excess
         if 0 < handover <= state.steps:
             handover = 0
             if norm(nu) < 0.99 * goal.weight:
-                yield from simplex.iterates(system, job, state.point)
+                yield from _threads_for(system, simplex.iterates(system, job, state.point))
         if state.steps >= most:
             return
 

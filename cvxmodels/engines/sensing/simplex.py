@@ -17,8 +17,9 @@ from cvxmodels.data.arrays import Array
 from cvxmodels.data.system import System
 from cvxmodels.engines.sensing.goal import Iterate
 from cvxmodels.engines.sensing.greedy import largest
+from cvxmodels.machine import single_blas_thread
 
-_SPARE = 0.2  # columns beside the first basis, as a share of m
+_SPARE = 0.08  # columns beside the first basis, as a share of m
 _NEGATIVE_COST = 1e3  # what stands in for x ≥ 0
 _LEAST_GAIN = 1e-11
 
@@ -26,7 +27,7 @@ _LEAST_GAIN = 1e-11
 def iterates(system: System, job: Job, rough: Iterate) -> Iterator[Iterate]:
     """The optimal vertex, or nothing if the rows are dependent or the pivots take too long."""
     assert rough.x is not None
-    size, spare = np.abs(rough.x), int(_SPARE * system.m) + 20
+    size, spare = np.abs(rough.x), int(_SPARE * system.m) + 70
     room = np.maximum(1 - system.pressure(system.adjoint(rough.nu)), 0)
     # Entries in use count by their size, and the others by how tight their dual constraint is.
     weights = size * (system.m / (size.sum() or 1)) + 1e-2 / (1 + 100 * room)
@@ -64,8 +65,9 @@ class _Tableau:
         self.below = -_NEGATIVE_COST if system.nonneg else -1.0
         self.costs = np.where(self.z < 0, self.below, 1.0)  # the slope of the objective in each z
         heights = np.abs(self._lu.diagonal()) / self._weights
-        self.pivots_left = m + 100 if heights.min() > 1e-10 * heights.max() else 0
+        self.pivots_left = 3 * m + 100 if heights.min() > 1e-10 * heights.max() else 0
 
+    @single_blas_thread()
     def optimize(self, job: Job) -> bool:
         """Pivot along the steepest edges. True once no column of the tableau gains."""
         T, z, costs = self.T, self.z, self.costs

@@ -46,6 +46,8 @@ def iterates(goal: Goal, pool: Pool, job: Job, start: Array | None) -> Iterator[
             if job.expired() or (settled and abs(upper - lower) <= job.tol * upper / 2):
                 yield Iterate(x, nu)
                 return
+        if nu is None and goal.weight < math.inf:
+            wanted = norm(system.b) / goal.weight / 2
         floor = min(_CONTINUATION * peak, lam)
         lam = max(wanted, floor)
         if (used := int(np.count_nonzero(x))) > system.m * (1.2 if system.dtype.kind == "f" else 2):
@@ -58,7 +60,7 @@ def iterates(goal: Goal, pool: Pool, job: Job, start: Array | None) -> Iterator[
             inside.solve(lam, exactly=lam == wanted)
             if goal.penalty or inside.spent:
                 break
-            wanted = inside.wanted()
+            wanted = inside.wanted(lam)
             if lam > wanted <= floor or abs(lam - wanted) <= 1e-10 * lam:
                 break
             lam = min(max(wanted, floor), 4 * lam, peak * 4)
@@ -75,7 +77,7 @@ class _PoolLasso:
         self.goal, self.pool, self.job = goal, pool, job
         self.z: Array = np.zeros(0, goal.system.dtype)
         self.c: Array = self.z  # Bᴴb
-        self.lipschitz = 1.0
+        self.lipschitz, self.lam = 1.0, math.inf
         # Multiplications, about a third of what the interior-point method would take.
         m, n = goal.system.m, goal.system.n
         self.budget = 2e8 + 6.0 * min(m, n) * m * n
@@ -101,12 +103,14 @@ class _PoolLasso:
         g = (self.pool.rows @ nu)[face.places] * self.pool.lengths[face.support]
         return nu - face.forward(face.solve(g + np.sign(self.z[face.places])))
 
-    def wanted(self) -> float:
-        """The λ that meets the goal if the signs stay as they are; 0 if none does."""
+    def wanted(self, lam: float) -> float:
+        """The λ that meets the goal if the signs stay as they are, or else a step towards it."""
         system, b = self.goal.system, self.goal.system.b
         places = np.flatnonzero(self.z)
         if not len(places):
             return 0.0
+        if self.face is None and (guess := self._proportional(lam)) < _CONTINUATION * lam:
+            return guess
         face = self.face or Factored(self.pool, places)
         signs = np.sign(self.z[face.places])
         q = inner(signs, face.solve(signs))
@@ -115,14 +119,26 @@ class _PoolLasso:
         if self.goal.constrained:
             return math.sqrt(max(system.sigma - least, 0) * (system.sigma + least) / q)
         spare = self.goal.weight * self.goal.weight - q
-        return least / math.sqrt(spare) if spare > 0 else 0.0
+        return least / math.sqrt(spare) if spare > 0 else self._proportional(lam)
+
+    def _proportional(self, lam: float) -> float:
+        """The λ that meets the goal if ‖r‖ follows it for a noise level, or stays for a weight."""
+        goal, length = self.goal, norm(self.residual())
+        return (
+            lam * goal.system.sigma / (length or 1e-300)
+            if goal.constrained
+            else length / goal.weight
+        )
 
     def solve(self, lam: float, *, exactly: bool) -> None:
         pool, system = self.pool, self.goal.system
-        self.z = np.pad(self.z, (0, len(pool.members) - len(self.z)))
-        self.c = (pool.rows @ system.b.conj()).conj()
+        fresh = (pool.rows[len(self.z) :] @ system.b.conj()).conj()
+        self.z, self.c = np.append(self.z, np.zeros_like(fresh)), np.append(self.c, fresh)
         gram, costs = pool.gram, lam / pool.lengths[pool.members]
-        real, self.face = system.dtype.kind == "f", None
+        real, face, self.face = system.dtype.kind == "f", self.face, None
+        near, self.lam = abs(lam - self.lam) < 0.03 * lam, lam
+        if face is not None and near and self._pivot(gram, costs, face):
+            return
         final = max(0.05 * self.job.tol, 1e-13)
         before = self.z
         for accuracy in (3e-2, 1e-3, 1e-5, final) if exactly else (5e-2,):
@@ -159,7 +175,7 @@ class _PoolLasso:
         self.z = z
         return False
 
-    def _pivot(self, gram: Array, costs: Array) -> bool:
+    def _pivot(self, gram: Array, costs: Array, face: Factored | None = None) -> bool:
         """An active-set method from the signs of z. True if it ends at the optimum.
 
         It drops all wrong signs at once for as long as that lowers the objective. After that it
@@ -177,7 +193,8 @@ class _PoolLasso:
             if self.spent or not len(places := np.flatnonzero(signs)):
                 break
             self.budget -= len(places) ** 2 * (len(places) / 3 + 60) + 1e6
-            face = Factored(self.pool, places)
+            if face is None or not np.array_equal(face.places, places):
+                face = Factored(self.pool, places)
             lengths, z = self.pool.lengths[face.support], np.zeros_like(self.z)
             z[face.places] = face.solve((self.c - costs * signs)[face.places] * lengths) * lengths
             if len(wrong := np.flatnonzero(z * signs < 0)):
