@@ -35,6 +35,7 @@ _LIBSVM_WORK = 1e10
 
 
 def rows() -> Iterator[Row]:
+    model: Callable[[], Any]
     for name, (C, gamma) in CLASSES.items():
         if wanted("SVM", name):
             X, y = data.classes(name)

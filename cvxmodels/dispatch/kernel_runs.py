@@ -156,7 +156,7 @@ def _repays_storing(data: Data, job: Job) -> bool:
     sample = np.flatnonzero(scattered(qp.n) < _PILOT / qp.n)
     K = data.gram.block(data.rows[sample], data.rows[sample])
     beta = active_set(qp.restricted(sample, np.zeros(qp.n)), K, job.inner(tol=1.0))
-    return beta is not None and np.count_nonzero(beta) > 0.85 * len(sample)
+    return beta is not None and bool(np.count_nonzero(beta) > 0.85 * len(sample))
 
 
 def _by_rows(data: Data, job: Job, omega: float) -> Iterator[Iterate]:

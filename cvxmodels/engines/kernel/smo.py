@@ -1,6 +1,6 @@
 """Working-set SMO for a `BoxQP`, with no n×n matrix.
 
-A round optimizes up to 1,535 variables and updates the gradient by the kernel columns of those
+A round optimizes up to 2,047 variables and updates the gradient by the kernel columns of those
 that moved. Variables that rest firmly at a bound are set aside, recursively. Columns are float32;
 the gradient is recomputed in float64 on the rows near the margin whenever its drift could matter.
 When SMO has spent what an interior-point solve of the free variables would cost, it buys one;
@@ -32,6 +32,8 @@ from cvxmodels.engines.kernel.systems import KernelForm, box_system
 
 # The least and the largest working set, and the most variables in an interior-point round.
 _NARROWEST, _WIDEST, _MOST_DENSE = 512, 1536, 4000
+# Cached columns are read from main memory, which fewer and larger rounds do less often.
+_WIDEST_CACHED = 2048
 # Rounds that gain nothing before the gradient is checked.
 _PATIENCE = 16
 # The first and the largest rank of a factor of K, and its most entries.
@@ -119,13 +121,15 @@ class _Search:
         Yields any rays that turn up.
         """
         qp, chosen = part.qp, np.empty(0, np.intp)
+        cached = isinstance(part.columns, CachedColumns) and part.columns.rough
+        widest, turnover = (_WIDEST_CACHED, 2) if cached else (_WIDEST, 3)
         while self.patience and not (self._late() or self._overdue()):
             state = part.survey()
             floor, wanted = max(enough, 0.3 * self._drift()), self.goal * abs(self.value)
             qp.report(self.job, self.value, state.gap)
             if not (state.violation > floor and state.gap > wanted):
                 return
-            width = min(_WIDEST, max(_NARROWEST, qp.n // 6, 3 * state.free)) // WIDTH * WIDTH - 1
+            width = min(widest, max(_NARROWEST, qp.n // 6, 3 * state.free)) // WIDTH * WIDTH - 1
             near = state.near(state.violation / 2)
             if qp.n > min(width, _NARROWEST) and len(near) <= 0.6 * qp.n:
                 inner = part.restricted(near)
@@ -141,7 +145,8 @@ class _Search:
                 self.rent, self.work = 0.8 * _price(order), self.work + _price(order)
                 self.patience = 0 if part.columns.rough else max(0, self.patience - 2)
             else:
-                chosen = state.working_set(chosen[qp.free(part.beta)[chosen]][: width // 3], width)
+                kept = chosen[qp.free(part.beta)[chosen]][: width // turnover]
+                chosen = state.working_set(kept, width)
                 # The larger the share of the variables that a round has, the further it should go.
                 share = 0.15 if 4 * width < qp.n else 0.03 if width < qp.n else 0.0
                 goal = max(0.9 * floor, state.violation_for(wanted / 2), share * state.violation)
