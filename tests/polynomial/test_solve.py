@@ -231,6 +231,12 @@ def test_what_cannot_fit_is_bracketed_with_the_reason():
     assert "735,471 rows" in str(solution)
 
 
+def test_a_long_product_is_not_multiplied_out_by_centring():
+    names = [f"x{i}" for i in range(40)]
+    solution = solve("*".join(names), *(f"1 <= {x} <= 1.5" for x in names))
+    assert solution.lower <= 1 <= solution.upper < 1.001
+
+
 @pytest.mark.slow
 def test_a_thousand_variables():
     solution = cm.solve(cm.PolynomialProblem(*rosenbrock(1000)))

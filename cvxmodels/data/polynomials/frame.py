@@ -85,7 +85,7 @@ def natural_frame(program: Program) -> Frame:
     boxed = np.isfinite(low) & np.isfinite(high) & (high - low > 1e-14 * abs(high))
     low, high = np.where(boxed, low, 0), np.where(boxed, high, 0)
     middle, half = low / 2 + high / 2, np.where(boxed, high / 2 - low / 2, np.nan)
-    shift = boxed & ((program.n <= _FEW) | (abs(middle) > 2 * half))
+    shift = boxed & ((program.n <= _FEW) | (abs(middle) > 2 * half)) & program.shifts_cheaply
     size = np.where(boxed & ~shift, np.maximum(-low, high), half)
     centre = np.where(shift, on_grid(middle, power_of_two(np.where(boxed, half, 1)) / 8), 0)
     scale = balanced(_shifted(program, centre), size)
@@ -173,7 +173,7 @@ def _shifted(program: Program, centre: Array) -> Program:
 def _recentred(program: Program, centre: Array, scale: Array, size: Array) -> tuple[Array, Array]:
     """Move to the mean of the roots, if the problem is much smaller when seen from there."""
     free = np.isnan(size)
-    if program.n > 100 or sum(map(len, program.polynomials)) > 5000:
+    if program.n > 100 or sum(map(len, program.polynomials)) > 5000 or not program.shifts_cheaply:
         return centre, scale
     moved = centre
     for _ in range(4):

@@ -14,6 +14,9 @@ import numpy as np
 
 from cvxmodels.data.arrays import Array
 from cvxmodels.data.polynomials import monomials as mono
+from cvxmodels.errors import TooLarge
+
+_MAX_ENTRIES = 3e7  # terms times degree, during a substitution
 
 
 def over_one_denominator(numbers: Iterable[Any]) -> tuple[Array, int]:
@@ -172,6 +175,11 @@ class Polynomial:
         width = rows.shape[1]
         # One factor of every term is replaced at a time, so that like terms merge early.
         for done in range(width):
+            if forms.counts[rows[:, done]].sum() * width > _MAX_ENTRIES:
+                raise TooLarge(
+                    "Centring the variables would multiply a term out into millions. "
+                    "Name its parts with new variables and equalities."
+                )
             source, place = spans(forms.starts[rows[:, done]], forms.counts[rows[:, done]])
             rows, sums = rows[source], sums[source] * forms.numerators[place]
             rows[:, done] = forms.variables[place]

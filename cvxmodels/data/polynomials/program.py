@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from cvxmodels.data.arrays import Array
+from cvxmodels.data.polynomials import monomials as mono
 from cvxmodels.data.polynomials.polynomial import Polynomial
 
 
@@ -55,6 +57,15 @@ class Program:
             signs[sign_variable(h)] = True
         signs[0] = False
         return signs
+
+    @cached_property
+    def shifts_cheaply(self) -> bool:
+        """Whether a new origin leaves few terms. It turns a product of k variables into 2ᵏ."""
+        terms = 0.0
+        for p in (p for p in self.polynomials if p.degree > 4):
+            factors = np.where(p.monomials > 0, 1 + 1 / mono.runs(p.monomials), 1)
+            terms += min(math.comb(self.n + p.degree, self.n), float(factors.prod(axis=1).sum()))
+        return terms <= 20_000 + 30 * sum(map(len, self.polynomials))
 
     def feasibility(self) -> Program:
         """The same constraints, with 0 to minimize."""

@@ -106,9 +106,12 @@ def _merged(sdp: Sdp, counts: Array) -> Array:
     """The front of each clique."""
     loads = np.zeros(max(sdp.groups.max(), sdp.row_groups.max(initial=0)) + 1, int)
     np.maximum.at(loads, sdp.groups, counts)
+    # The unknowns of a long constraint pass through every front, so then there must be few.
+    longest = max(counts[sdp.sizes == 1].max(initial=0), np.diff(sdp.E.indptr).max(initial=0))
+    limit = max(_FRONT, longest) if loads[:-1].max(initial=0) < _FRONT else _FRONT
     fronts, front, load = [], 0, 0
     for size in loads.tolist():
-        if load > _FRONT // 2 and load + size > _FRONT:
+        if load > limit // 2 and load + size > limit:
             front, load = front + 1, 0
         load += size
         fronts.append(front)

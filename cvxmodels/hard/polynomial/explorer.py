@@ -33,6 +33,7 @@ from cvxmodels.models.polynomial.sparsity import sign_symmetries
 
 MAX_MINIMIZERS = 1024
 _VAST = 32  # times the scale of the objective
+_ZOOM = 64
 _RUNAWAY = 1e3  # in the frame
 _ENUMERATED = 12  # two-valued variables up to which every point is tried
 
@@ -145,16 +146,21 @@ class Explorer:
                 seen = np.vstack([seen, u]) if ends.rested[k] else seen
             level = min(level, value + 1e-7 * (1 + abs(value)))
 
+    def _zoomed(self, x: Array, scale: Array, penalty: float, steps: int) -> tuple[Settler, Array]:
+        """Descend in a frame centred exactly at x, which gives floats more digits to see."""
+        closer = Explorer(self.program, Frame(x, scale, self.frame.axes), self.job)
+        start = np.zeros((1, len(x)))
+        ends = local.descend(closer.land, start, (penalty,), steps, self.job.expired)
+        return closer.settler, ends.points[0]
+
+    def _can_zoom(self, work: float) -> bool:
+        return self.land.work < work and self.program.shifts_cheaply
+
     def _sharpened(self, point: Judged) -> Judged:
-        """At a flat minimum floats see only noise. Each exact recentring gives more digits."""
-        scale = self.frame.scale
-        for _ in range(6 if self.land.work < 2000 and not self.land.signs.any() else 0):
-            scale = scale / 64
-            closer = Explorer(self.program, Frame(point.x, scale, self.frame.axes), self.job)
-            ends = local.descend(
-                closer.land, np.zeros((1, len(scale))), (1e6,), 25, self.job.expired
-            )
-            found = closer.settler.settle(ends.points[0]) if abs(ends.points).max() < 64 else None
+        """At a flat minimum floats see only noise, so zoom in for as long as that helps."""
+        for k in range(1, 7) if self._can_zoom(2000) and not self.land.signs.any() else ():
+            settler, u = self._zoomed(point.x, self.frame.scale / _ZOOM**k, 1e6, 25)
+            found = settler.settle(u) if abs(u).max() < _ZOOM else None
             if not (found and found.ceiling < point.ceiling and found.inexact <= point.inexact):
                 break
             point = found
@@ -162,13 +168,9 @@ class Explorer:
 
     def _stays(self, point: Judged) -> bool:
         """Whether a point is at rest when seen from close by, as on a continuum of minimizers."""
-        if abs(self.frame.inward(point.x)).max() > local.NEAR or self.land.work > 20_000:
+        if abs(self.frame.inward(point.x)).max() > local.NEAR or not self._can_zoom(20_000):
             return False
-        closer = Explorer(
-            self.program, Frame(point.x, self.frame.scale / 64, self.frame.axes), self.job
-        )
-        ends = local.descend(closer.land, np.zeros((1, len(point.x))), (1e9,), 10, lambda: False)
-        return bool(abs(ends.points).max() < 0.05)
+        return bool(abs(self._zoomed(point.x, self.frame.scale / _ZOOM, 1e9, 10)[1]).max() < 0.05)
 
     def _among(self, u: Array, value: float, seen: Array) -> bool:
         """Whether u is a point already kept, or lies with one at the flat bottom of a well."""
@@ -245,7 +247,7 @@ class Explorer:
     def closer_frame(self) -> Frame | None:
         """A frame around the best minimizers, in which the objective's higher terms balance."""
         frame, fixed = self.frame, self.land.signs
-        if not self.rested or fixed.all():
+        if not self.rested or fixed.all() or not self.program.shifts_cheaply:
             return None
         best = min(self.rested, key=lambda p: p.value)
         size = points.local_size(self.program, frame, best.x)

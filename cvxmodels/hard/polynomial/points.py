@@ -79,7 +79,8 @@ def local_size(program: Program, frame: Frame, x: Array) -> float:
     alone = dataclasses.replace(program, inequalities=(), equalities=())
     reach = np.minimum(frame.reach, np.maximum(abs(x), np.minimum(1, 2 * balanced(alone))))
     step = power_of_two(reach)
-    centred = Frame(np.round(x / step * 1024) / 1024 * step, step).apply(alone).objective
+    centre = np.round(x / step * 1024) / 1024 * step * program.shifts_cheaply
+    centred = Frame(centre, step).apply(alone).objective
     return min(typical_size(centred), typical_size(frame.apply(alone).objective))
 
 

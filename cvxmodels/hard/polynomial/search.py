@@ -29,7 +29,7 @@ from cvxmodels.models.polynomial.solution import RelaxationSolution
 if TYPE_CHECKING:
     from cvxmodels.hard.polynomial.problem import PolynomialProblem
 
-_TRIANGLES = range(7, 81)  # variables: with fewer order 2 is as cheap, and with more neither is
+_TRIANGLES = range(7, 121)  # variables: with fewer order 2 is as cheap, and with more neither is
 _ROUNDS = 8
 
 

@@ -42,7 +42,9 @@ def unpacked(program: Program, dual: Point) -> LasserreRelaxation | None:
         step = Step(
             dual["order"],
             dict(enumerate(SPARSITIES))[dual["sparsity"]],
-            *(dual[name] for name in ("steps", "denominator", "products")),
+            dual["steps"],
+            dual["denominator"],
+            dual["products"],
             tuple(dual["dropped"]),
             tuple(map(tuple, np.reshape(dual["triangles"], (-1, 3)).astype(int))),
             float(dual["ceiling"]) if "ceiling" in dual else None,
