@@ -206,3 +206,21 @@ def test_the_phase_transition_is_where_donoho_and_tanner_put_it():
     # The transition lies within 0.04 of 0.3857 if most succeed below that range and few above.
     assert np.mean([recovered(52, seed) for seed in range(30)]) > 0.5
     assert np.mean([recovered(63, seed) for seed in range(30)]) < 0.5
+
+
+def test_the_working_set_raises_a_penalty_that_lets_in_too_many_columns():
+    A = gaussian(400, 1200)
+    model = cm.ExactPenalty(A, A @ planted(A, 75) + 0.01 * gaussian(400, 1, seed=5)[:, 0], 5)
+    pool = Pool(model.system)
+    x, nu = next(working_set.iterates(Goal(model.system, weight=5), pool, Job(), None))
+    assert model.certificate({"x": x}, {"nu": nu}).status(1e-6) == "optimal"
+    assert x.any() and len(pool.members) < 100
+
+
+@pytest.mark.parametrize("weight", [4, 100])
+def test_a_small_vertex_needs_no_splitting(weight, monkeypatch):
+    monkeypatch.delattr(splitting, "progress")
+    A, b = gaussian(12, 60), gaussian(12, 1, seed=5)[:, 0]
+    expected = linprog(np.ones(120), A_eq=np.c_[A, -A], b_eq=b)
+    assert np.linalg.norm(expected.eqlin.marginals) < weight
+    assert cm.solve(cm.ExactPenalty(A, b, weight), solver="l1").value == pytest.approx(expected.fun)

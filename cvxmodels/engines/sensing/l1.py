@@ -155,7 +155,7 @@ def _worth_of_simplex(goal: Goal, job: Job) -> int:
     applies = not (goal.penalty or system.sigma) and system.dtype.kind == "f"
     columns = 0 if system.explicit else system.m * _step_work(system)
     if applies and system.m < system.n and _affordable(job, work + columns, work, system.m**2):
-        return int(max(80 if system.is_dense else 150, work / _step_work(system) / 30))
+        return int(max(80 if system.is_dense else 150, work / _step_work(system) / 100))
     return 0
 
 

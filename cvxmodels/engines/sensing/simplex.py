@@ -19,7 +19,7 @@ from cvxmodels.engines.sensing.goal import Iterate
 from cvxmodels.engines.sensing.greedy import largest
 from cvxmodels.machine import single_blas_thread
 
-_SPARE = 0.08  # columns beside the first basis, as a share of m
+_SPARE = 0.03  # columns beside the first basis, as a share of m
 _NEGATIVE_COST = 1e3  # what stands in for x ≥ 0
 _LEAST_GAIN = 1e-11
 
@@ -51,8 +51,13 @@ class _Tableau:
 
     def __init__(self, system: System, pool: Array, weights: Array) -> None:
         self.system, m = system, system.m
+        # Strips stay in the cache while they are turned into LAPACK's order.
+        weighted = np.empty((m, len(pool)))
+        for first in range(0, len(pool), 32):
+            weighted[:, first : first + 32] = system.columns(pool[first : first + 32])
+        weighted *= weights
         # Partial pivoting picks a basis of heavy columns that is far from singular.
-        lu, swaps, _ = lapack.dgetrf((system.columns(pool) * weights).T, overwrite_a=True)
+        lu, swaps, _ = lapack.dgetrf(weighted.T, overwrite_a=True)
         order = np.arange(len(pool))
         for i, j in enumerate(swaps.tolist()):
             order[i], order[j] = order[j], order[i]

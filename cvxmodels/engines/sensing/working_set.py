@@ -109,7 +109,7 @@ class _PoolLasso:
         places = np.flatnonzero(self.z)
         if not len(places):
             return 0.0
-        if self.face is None and (guess := self._proportional(lam)) < _CONTINUATION * lam:
+        if self.face is None and (guess := self._proportional(lam)) < 0.6 * lam:
             return guess
         face = self.face or Factored(self.pool, places)
         signs = np.sign(self.z[face.places])
