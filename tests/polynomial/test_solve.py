@@ -97,12 +97,18 @@ def test_an_infimum_that_is_not_attained_has_no_minimizer():
     assert solve("x^2", "x*y >= 1").minimizers.shape == (0, 2)
 
 
-def test_a_continuum_of_minimizers_is_sampled():
-    residual = "(a + 10)*c/5 - 2*(b - 1000)*d - (b - 1000)*c/10 - 227/225"
-    solution = solve(f"({residual})^2")
+@pytest.mark.parametrize(
+    "residuals",
+    [
+        ["(a + 10)*c/5 - 2*(b - 1000)*d - (b - 1000)*c/10 - 227/225"],
+        ["3.5*c^2 - 0.2*c - 29/90", "4*a*c - 2*b + 1.6"],
+    ],
+)
+def test_a_continuum_of_minimizers_is_sampled(residuals):
+    solution = solve("1 + " + " + ".join(f"({r})^2" for r in residuals))
     assert solution.status == "optimal"
     assert len(solution.minimizers)
-    assert abs(cm.PolynomialProblem(residual).evaluate(solution.minimizers)).max() < 1e-4
+    assert solution.problem.evaluate(solution.minimizers) == pytest.approx(1, abs=1e-6)
 
 
 @pytest.mark.parametrize("constraint", ["x{0}^2 == x{0}", "0 <= x{0} <= 1"])

@@ -208,7 +208,8 @@ class Explorer:
         starts = self.rng.uniform(-1, 1, (self.affordable(16), self.program.n))
         starts[0] = self.frame.inward(best.x)
         ends = local.descend(self.land, starts, (1e3,), 100, self.job.expired, damping=1.0)
-        settled = map(self.settler.settle, ends.points[ends.stalled])
+        ends.rested[0] = False  # if it began far out, the damping alone may have held it
+        settled = map(self.settler.settle, ends.points[ends.stalled | ends.rested])
         return level([p for p in settled if p])
 
     def primal(self) -> Point:
