@@ -132,12 +132,24 @@ def test_smo_on_a_nearly_singular_kernel():
 def test_smo_leaps_to_the_optimum_of_a_low_rank_kernel(monkeypatch):
     X, f = table(2500, 3)
     model = machine("SVR", X * [1, 0.1, 0.01], f, RBF(0.05), 1e4)
-    monkeypatch.setattr(smo, "_price", lambda order: np.inf)
+    monkeypatch.setattr(smo, "_price", lambda *_: np.inf)
     monkeypatch.setattr(smo, "_EFFORT", 3e8)
     solved(model, "smo")
     monkeypatch.setattr(smo, "_MOST_RANK", 0)
     with pytest.raises(cm.NotCertified):
         cm.solve(model, solver="smo")
+
+
+@pytest.mark.slow
+def test_float32_is_given_up_when_its_drift_swamps_the_gradient(shared, monkeypatch):
+    rows = np.loadtxt(shared / "data" / "tables" / "spambase.csv", delimiter=",", skiprows=1)
+    model = cm.SVM(rows[:, :-1], rows[:, -1], 1, Polynomial(2, 1.0, 1.0))
+    monkeypatch.setattr(smo, "_EFFORT", 0)
+    try:
+        fit = cm.solve(model, solver="smo")
+    except cm.NotCertified as error:
+        fit = error.solution
+    assert fit.lower >= 0  # as at α = 0, where the search began
 
 
 def test_a_factor_is_accurate_on_rows_of_every_size():

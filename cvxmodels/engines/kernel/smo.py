@@ -36,6 +36,8 @@ _NARROWEST, _WIDEST, _MOST_DENSE = 512, 1536, 4000
 _WIDEST_CACHED = 2048
 # Rounds that gain nothing before the gradient is checked.
 _PATIENCE = 16
+# Float32 is given up once the gradient's drift is this many times the largest target.
+_SWAMPED = 1e4
 # The first and the largest rank of a factor of K, and its most entries.
 _FIRST_RANK, _MOST_RANK, _MOST_ENTRIES = 300, 2400, 6e7
 # Without a time limit, the effort is this many nominal nanoseconds, and passes over all of K.
@@ -50,9 +52,9 @@ def smo(
         yield from _Search(qp, gram, rows, start, memory, job, team).run()
 
 
-def _price(order: int) -> float:
+def _price(order: int, steps: int = 50) -> float:
     """The work of an interior-point round, in nominal nanoseconds, like `_Search.rent`."""
-    return 50 * (2e5 + 3 * order**2 + 0.005 * order**3)
+    return steps * (2e5 + 3 * order**2 + 0.005 * order**3)
 
 
 class _Search:
@@ -95,6 +97,9 @@ class _Search:
                 break
             if self.work > self.effort:
                 break
+            if whole.columns.rough and self._drift() > _SWAMPED * np.abs(qp.target).max():
+                whole, failures = self._in_float64(whole), 0
+                continue
             if self._overdue():
                 yield from self._leap(whole)
                 continue
@@ -110,9 +115,7 @@ class _Search:
                 best, offers = math.inf, offers + 1
             best, failures = (gap, 0) if gap < best / 2 else (best, failures + 1)
             if failures == 2 and whole.columns.rough:
-                whole = whole._replace(columns=self._cached(np.float64))
-                failures, self.noise = 0, 1e-15
-                self._refresh(whole, everything)
+                whole, failures = self._in_float64(whole), 0
         yield Iterate(self.beta)
 
     def _descend(self, part: Part, enough: float) -> Iterator[Iterate]:
@@ -142,7 +145,7 @@ class _Search:
                 chosen = state.working_set(np.flatnonzero(qp.free(part.beta)), order)
                 values = yield from self._interior_round(part, chosen)
                 # What needed one such round is likely to need another.
-                self.rent, self.work = 0.8 * _price(order), self.work + _price(order)
+                self.rent = 0.8 * _price(order)
                 self.patience = 0 if part.columns.rough else max(0, self.patience - 2)
             else:
                 kept = chosen[qp.free(part.beta)[chosen]][: width // turnover]
@@ -161,8 +164,9 @@ class _Search:
         qp = self.qp.restricted(places, held, self.qp.target[places] - self._exact(places, held))
         K = self.gram.block(self.rows[places], self.rows[places])
         size = 0.0 if qp.hard else abs(self.value)
-        system = box_system(qp, KernelForm(K, qp.total, qp.ridge), size)
-        for point in interior_point(system, self.goal, self.job):
+        form = KernelForm(K, qp.total, qp.ridge)
+        for point in interior_point(box_system(qp, form, size), self.goal, self.job):
+            self.work, form.steps = self.work + _price(qp.n, form.steps), 0
             if not point.ray:
                 new = qp.feasible(point.beta)
                 better = qp.value(new, K @ new - qp.target) < qp.value(old, K @ old - qp.target)
@@ -220,6 +224,11 @@ class _Search:
         self.value += loss
         if not loss < -1e-22 * abs(self.value):
             self.patience = max(0, self.patience - 1)
+
+    def _in_float64(self, whole: Part) -> Part:
+        self.noise = 1e-15
+        self._refresh(whole, whole.places)
+        return whole._replace(columns=self._cached(np.float64))
 
     def _cached(self, dtype: type) -> CachedColumns:
         return CachedColumns(self.gram.source, self.scale, self.rows, dtype, self.memory, self.team)

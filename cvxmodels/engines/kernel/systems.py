@@ -45,14 +45,14 @@ class KernelForm:
 
     def __init__(self, K: Array, total: float = 0.0, ridge: float = 0.0) -> None:
         self.K, self.total, self.ridge = K, total, ridge
-        self.room = np.empty_like(K, order="C")
+        self.room, self.steps = np.empty_like(K, order="C"), 0
         self.spread = K.trace() / len(K) or 1.0
 
     def residuals(self, beta: Array, u: Array) -> tuple[Array, Array]:
         return self.K @ beta + u, self.ridge * u + (self.total - beta.sum())
 
     def factor(self, theta: Array) -> None:
-        self.cholesky = Cholesky(self.K, 1 / theta, self.room)
+        self.cholesky, self.steps = Cholesky(self.K, 1 / theta, self.room), self.steps + 1
         self.border = self.cholesky.solve(np.ones(len(theta)))
         self.pivot = self.ridge + self.border.sum()
 
