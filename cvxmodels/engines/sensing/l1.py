@@ -207,11 +207,12 @@ def _split(
             if state.steps > 300 and state.excess > 0.9 * excess > 0:
                 yield Iterate(None, nu)
             excess = state.excess
-        if 0 < handover <= state.steps:
+        # Pivots stall at a sparse vertex, which pursuit is likely to prove a little later.
+        if 0 < handover * (1 if np.count_nonzero(x) > 0.85 * system.m else 4) <= state.steps:
             handover = 0
             if norm(nu) < 0.99 * goal.weight:
                 yield from _threads_for(system, simplex.iterates(system, job, state.point))
-        if state.steps >= most:
+        if state.steps >= most and not handover:
             return
 
 
