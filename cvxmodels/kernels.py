@@ -1,7 +1,7 @@
 """Kernels, and tools for looking into their feature spaces."""
 
-from cvxmodels.data.features import Expansion, feature_map, polynomial_features
-from cvxmodels.data.kernels import (
+from cvxmodels.data.kernel.features import Expansion, feature_map, polynomial_features
+from cvxmodels.data.kernel.kernels import (
     RBF,
     Constant,
     Custom,
@@ -12,7 +12,7 @@ from cvxmodels.data.kernels import (
     Product,
     Sum,
 )
-from cvxmodels.data.mercer import MercerCheck, mercer_check
+from cvxmodels.data.kernel.mercer import MercerCheck, mercer_check
 
 __all__ = [
     "RBF",

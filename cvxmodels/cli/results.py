@@ -12,7 +12,7 @@ import numpy as np
 
 from cvxmodels.core.solution import Solution
 from cvxmodels.core.table import cell, inert
-from cvxmodels.data.standardization import Standardization
+from cvxmodels.data.kernel.standardization import Standardization
 from cvxmodels.errors import NoPoint
 
 _FIELDS = (

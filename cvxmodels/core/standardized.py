@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any
 
 from cvxmodels.core.solution import Solution
-from cvxmodels.data.standardization import Standardization
+from cvxmodels.data.kernel.standardization import Standardization
 from cvxmodels.errors import InvalidInput
 
 TAKE_ROWS = ("predict", "decision_function", "distance", "contains")

@@ -12,9 +12,9 @@ import scipy.sparse as sp
 from cvxmodels.core.certificate import Candidate
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.features import polynomial_features
-from cvxmodels.data.gram import Gram
-from cvxmodels.data.kernels import Polynomial
+from cvxmodels.data.kernel.features import polynomial_features
+from cvxmodels.data.kernel.gram import Gram
+from cvxmodels.data.kernel.kernels import Polynomial
 from cvxmodels.engines.kernel.problem import BoxQP, Iterate
 from cvxmodels.models.kernel.ball import EnclosingBall
 from cvxmodels.models.kernel.multiclass import MulticlassSVM

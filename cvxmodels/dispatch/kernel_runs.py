@@ -16,7 +16,7 @@ from cvxmodels import machine
 from cvxmodels.core.certificate import Candidate
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.blocks import density
+from cvxmodels.data.kernel.blocks import density
 from cvxmodels.dispatch.kernel_data import Data, width
 from cvxmodels.engines.kernel import least_squares
 from cvxmodels.engines.kernel.active_set import active_set

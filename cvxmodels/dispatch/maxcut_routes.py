@@ -9,8 +9,8 @@ import numpy as np
 
 from cvxmodels.core.certificate import Candidate, Point, relative_gap
 from cvxmodels.core.job import Job
-from cvxmodels.data import triangles as inequalities
 from cvxmodels.data.arrays import Array
+from cvxmodels.data.graphs import triangles as inequalities
 from cvxmodels.dispatch.route import Route
 from cvxmodels.engines.maxcut.cutting_planes import CuttingPlanes
 from cvxmodels.engines.maxcut.interior import interior_point

@@ -12,7 +12,7 @@ import numpy as np
 from cvxmodels.core.certificate import Candidate
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.system import System
+from cvxmodels.data.sensing.system import System
 from cvxmodels.dispatch.route import Route
 from cvxmodels.engines.sensing import l1, least_norm
 from cvxmodels.engines.sensing.goal import Goal, Iterate, repair_deadline

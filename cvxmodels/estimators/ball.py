@@ -8,7 +8,7 @@ import numpy as np
 from sklearn.base import ClusterMixin, OutlierMixin
 
 from cvxmodels.data.arrays import Array, Matrix, matrix, number
-from cvxmodels.data.bandwidth import scott_gamma
+from cvxmodels.data.kernel.bandwidth import scott_gamma
 from cvxmodels.errors import InvalidInput
 from cvxmodels.estimators.base import KernelEstimator, LibsvmTuning, parameters
 from cvxmodels.models.kernel.ball import EnclosingBall

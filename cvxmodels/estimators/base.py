@@ -14,8 +14,8 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from cvxmodels import kernels
 from cvxmodels.data.arrays import Array, Matrix, integer, number
-from cvxmodels.data.kernels import Constant, as_kernel, scale_gamma
-from cvxmodels.data.labels import sample_weights
+from cvxmodels.data.kernel.kernels import Constant, as_kernel, scale_gamma
+from cvxmodels.data.kernel.labels import sample_weights
 from cvxmodels.errors import InvalidInput
 
 _Class = TypeVar("_Class", bound=type)

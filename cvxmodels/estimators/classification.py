@@ -15,7 +15,7 @@ from sklearn.utils.multiclass import check_classification_targets
 from cvxmodels.api import new_job
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.labels import class_weights
+from cvxmodels.data.kernel.labels import class_weights
 from cvxmodels.errors import InvalidInput
 from cvxmodels.estimators.base import KernelEstimator, LibsvmTuning, parameters
 from cvxmodels.models.kernel.least_squares import LeastSquaresSVM

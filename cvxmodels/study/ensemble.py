@@ -11,9 +11,9 @@ import numpy as np
 
 from cvxmodels.core.table import Table, Tabular
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.features import new_rows
-from cvxmodels.data.gram import Gram
-from cvxmodels.data.kernels import Precomputed
+from cvxmodels.data.kernel.features import new_rows
+from cvxmodels.data.kernel.gram import Gram
+from cvxmodels.data.kernel.kernels import Precomputed
 from cvxmodels.models.kernel.classifier import BinaryClassifier
 from cvxmodels.models.kernel.multiclass import MulticlassSVM
 from cvxmodels.models.kernel.solutions import ClassifierSolution
@@ -76,7 +76,7 @@ class Ensemble(Tabular):
 
     @property
     def gram(self) -> Gram:
-        return self.data.gram
+        return self.data.kernel.gram
 
     @cached_property
     def solutions(self) -> tuple[ClassifierSolution, ...]:

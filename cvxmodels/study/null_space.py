@@ -14,9 +14,9 @@ from cvxmodels.core.job import Job
 from cvxmodels.core.solution import Solution
 from cvxmodels.core.table import Table
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.least_squares import truncated_svd
 from cvxmodels.data.rounding import rounding_margin
-from cvxmodels.data.system import System
+from cvxmodels.data.sensing.least_squares import truncated_svd
+from cvxmodels.data.sensing.system import System
 from cvxmodels.dispatch.loop import attempt
 from cvxmodels.models.sensing.basis_pursuit import BasisPursuit
 from cvxmodels.study.recovery import Constant, order_of, subsets, written_out

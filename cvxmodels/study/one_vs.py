@@ -13,7 +13,7 @@ from cvxmodels import machine
 from cvxmodels.api import new_job
 from cvxmodels.core.progress import progress_bar
 from cvxmodels.data.arrays import integer
-from cvxmodels.data.kernels import Precomputed
+from cvxmodels.data.kernel.kernels import Precomputed
 from cvxmodels.data.threads import alone
 from cvxmodels.errors import InvalidInput
 from cvxmodels.models.kernel.classifier import BinaryClassifier

@@ -13,10 +13,10 @@ import numpy as np
 from cvxmodels.core.certificate import relative_gap
 from cvxmodels.core.table import Table, Tabular
 from cvxmodels.data.arrays import Array, array, integer
-from cvxmodels.data.coherence import babel, unit_columns
-from cvxmodels.data.operators import linear_map
 from cvxmodels.data.rounding import rounding_margin
-from cvxmodels.data.system import System
+from cvxmodels.data.sensing.coherence import babel, unit_columns
+from cvxmodels.data.sensing.operators import linear_map
+from cvxmodels.data.sensing.system import System
 from cvxmodels.errors import InvalidInput, TooLarge
 
 _MOST_GRAM_WORK = 2e12

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 import cvxmodels as cm
 from cvxmodels.core.standardized import Standardized
-from cvxmodels.data.standardization import Standardization
+from cvxmodels.data.kernel.standardization import Standardization
 from cvxmodels.kernels import RBF, Linear, Polynomial, Precomputed
 from cvxmodels.sensing import fourier_rows
 

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from sklearn import svm
 
 import cvxmodels as cm
-from cvxmodels.data.gram import Gram
+from cvxmodels.data.kernel.gram import Gram
 from cvxmodels.kernels import RBF, Linear, Polynomial, Precomputed
 from cvxmodels.models.kernel.piecewise import balanced, best_offset, best_stretch
 

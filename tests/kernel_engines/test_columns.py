@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from cvxmodels.data.gram import Gram
+from cvxmodels.data.kernel.gram import Gram
 from cvxmodels.data.threads import Team
 from cvxmodels.engines.kernel.cached import CachedColumns
 from cvxmodels.engines.kernel.fused import fused_columns

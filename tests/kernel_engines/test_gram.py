@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from cvxmodels.data.gram import Gram
-from cvxmodels.data.kernels import RBF, Custom, Linear, Polynomial, Precomputed
+from cvxmodels.data.kernel.gram import Gram
+from cvxmodels.data.kernel.kernels import RBF, Custom, Linear, Polynomial, Precomputed
 
 
 def gaussian(X, Z, gamma=0.3):

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 
 import cvxmodels as cm
 from cvxmodels.core.job import Job
-from cvxmodels.data.gram import Gram
+from cvxmodels.data.kernel.gram import Gram
 from cvxmodels.data.threads import alone
 from cvxmodels.dispatch import kernel_runs
 from cvxmodels.engines.kernel import smo

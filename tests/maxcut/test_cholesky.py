@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from cvxmodels.data import cholesky
-from cvxmodels.data.lanczos import least_eigenvalue
+from cvxmodels.data.graphs import cholesky
+from cvxmodels.data.graphs.lanczos import least_eigenvalue
 
 
 def with_hub(graph):

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import cvxmodels as cm
-from cvxmodels.data import triangles
+from cvxmodels.data.graphs import triangles
 from cvxmodels.engines.maxcut.low_rank import LowRank
 from cvxmodels.graphs import GUARANTEE, Graph
 from cvxmodels.models.maxcut import dual_bound

@@ -9,7 +9,7 @@ from scipy.optimize import linprog
 from scipy.sparse.linalg import aslinearoperator
 
 import cvxmodels as cm
-from cvxmodels.data.least_squares import truncated_svd
+from cvxmodels.data.sensing.least_squares import truncated_svd
 from cvxmodels.sensing import cosine_rows, gaussian
 
 A = gaussian(20, 50, seed=1)

@@ -16,7 +16,7 @@ from cvxmodels.core.storage import archive
 from cvxmodels.core.storage.claims import Claims, claimed, objection, recompute
 from cvxmodels.core.storage.values import decode, encode
 from cvxmodels.data.arrays import Array, number
-from cvxmodels.data.standardization import Standardization
+from cvxmodels.data.kernel.standardization import Standardization
 from cvxmodels.errors import InvalidInput, NotCertified, TooLarge
 
 

@@ -18,7 +18,7 @@ import scipy.sparse as sp
 from cvxmodels.core.problem import Problem
 from cvxmodels.core.storage import kinds
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.kernels import Kernel
+from cvxmodels.data.kernel.kernels import Kernel
 from cvxmodels.errors import InvalidInput
 from cvxmodels.machine import require_memory
 

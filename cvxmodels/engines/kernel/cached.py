@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.blocks import Blocks
-from cvxmodels.data.gram import fill
+from cvxmodels.data.kernel.blocks import Blocks
+from cvxmodels.data.kernel.gram import fill
 from cvxmodels.data.threads import Team
 from cvxmodels.engines.compiled import compiled
 

@@ -16,7 +16,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.kernels import RBF, Kernel, Linear, Polynomial
+from cvxmodels.data.kernel.kernels import RBF, Kernel, Linear, Polynomial
 from cvxmodels.data.threads import Team
 from cvxmodels.engines.compiled import compiled
 from cvxmodels.engines.kernel.lanes import WIDTH, exp2, fma, load, spread, store

@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.kernels import squared_norms
+from cvxmodels.data.kernel.kernels import squared_norms
 from cvxmodels.engines.kernel.problem import Iterate
 from cvxmodels.engines.kernel.systems import Cholesky, weighted_gram
 

@@ -12,8 +12,8 @@ from scipy.linalg import blas, lapack
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.gram import Gram
-from cvxmodels.data.kernels import squared_norms
+from cvxmodels.data.kernel.gram import Gram
+from cvxmodels.data.kernel.kernels import squared_norms
 from cvxmodels.engines.kernel.problem import BoxQP, Iterate, scattered
 from cvxmodels.engines.kernel.tall import tall
 

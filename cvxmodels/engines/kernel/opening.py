@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.gram import Gram
+from cvxmodels.data.kernel.gram import Gram
 from cvxmodels.engines.kernel.fused import FusedColumns
 from cvxmodels.engines.kernel.parts import Part, padded_size
 

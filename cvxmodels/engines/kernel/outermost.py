@@ -10,7 +10,7 @@ import numpy as np
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.kernels import squared_norms
+from cvxmodels.data.kernel.kernels import squared_norms
 from cvxmodels.engines.kernel.active_set import active_set
 from cvxmodels.engines.kernel.problem import BoxQP
 

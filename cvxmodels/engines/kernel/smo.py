@@ -17,7 +17,7 @@ import numpy as np
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.gram import TILE, Gram
+from cvxmodels.data.kernel.gram import TILE, Gram
 from cvxmodels.data.threads import Team
 from cvxmodels.engines.kernel.cached import CachedColumns
 from cvxmodels.engines.kernel.fused import FusedColumns, fused_columns

@@ -15,7 +15,7 @@ import scipy.sparse as sp
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.blocks import compressed, density
+from cvxmodels.data.kernel.blocks import compressed, density
 from cvxmodels.engines.kernel.interior import interior_point
 from cvxmodels.engines.kernel.problem import BoxQP, Iterate, scattered
 from cvxmodels.engines.kernel.screening import smoothed_newton

@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.graph import entry_rows
+from cvxmodels.data.graphs.graph import entry_rows
 from cvxmodels.engines.compiled import compiled
 from cvxmodels.engines.maxcut.adjacency import Adjacency, aligned
 from cvxmodels.engines.maxcut.lanes import LANES, load, negate_where_positive, store, zeros

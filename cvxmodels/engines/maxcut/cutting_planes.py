@@ -12,8 +12,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import lapack
 
-from cvxmodels.data import triangles as inequalities
 from cvxmodels.data.arrays import Array
+from cvxmodels.data.graphs import triangles as inequalities
 from cvxmodels.engines.maxcut.interior import interior_point
 
 _PENALTY = 0.4  # ρ, as a share of ‖S‖/‖X‖ at the start

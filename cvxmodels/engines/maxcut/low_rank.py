@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.lanczos import least_eigenvalue
+from cvxmodels.data.graphs.lanczos import least_eigenvalue
 from cvxmodels.engines.compiled import compiled
 from cvxmodels.engines.maxcut.adjacency import Adjacency, aligned
 from cvxmodels.engines.maxcut.lanes import LANES, load, store, total, zeros

@@ -6,9 +6,9 @@ import numpy as np
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.coherence import unit_columns
-from cvxmodels.data.least_squares import fit_on
-from cvxmodels.data.system import System, norm
+from cvxmodels.data.sensing.coherence import unit_columns
+from cvxmodels.data.sensing.least_squares import fit_on
+from cvxmodels.data.sensing.system import System, norm
 
 
 def beam_search(system: System, width: int, most: int, job: Job) -> Array | None:

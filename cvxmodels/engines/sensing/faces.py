@@ -10,7 +10,7 @@ from scipy.linalg import get_lapack_funcs
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.system import System, inner
+from cvxmodels.data.sensing.system import System, inner
 
 _DEPENDENT = 1e-13  # a squared sine
 

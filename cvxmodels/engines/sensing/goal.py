@@ -9,7 +9,7 @@ import numpy as np
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.system import System, inner, norm
+from cvxmodels.data.sensing.system import System, inner, norm
 
 
 class Iterate(NamedTuple):

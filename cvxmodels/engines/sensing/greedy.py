@@ -13,7 +13,7 @@ import numpy as np
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.system import System, norm
+from cvxmodels.data.sensing.system import System, norm
 from cvxmodels.engines.sensing.faces import Face, Factored
 
 Faces = Callable[[Array], Face]

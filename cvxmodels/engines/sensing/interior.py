@@ -15,7 +15,7 @@ import scipy.linalg
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.system import inner, norm
+from cvxmodels.data.sensing.system import inner, norm
 from cvxmodels.engines.sensing.cones import Scaling, product
 from cvxmodels.engines.sensing.goal import Goal, Iterate
 

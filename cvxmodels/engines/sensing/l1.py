@@ -10,8 +10,8 @@ import numpy as np
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.least_squares import factorable
-from cvxmodels.data.system import System, norm
+from cvxmodels.data.sensing.least_squares import factorable
+from cvxmodels.data.sensing.system import System, norm
 from cvxmodels.engines.sensing import (
     greedy,
     interior,

@@ -9,8 +9,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from cvxmodels.core.job import Job
-from cvxmodels.data.least_squares import Columns, OutOfTime
-from cvxmodels.data.system import System, norm
+from cvxmodels.data.sensing.least_squares import Columns, OutOfTime
+from cvxmodels.data.sensing.system import System, norm
 from cvxmodels.engines.sensing.goal import Iterate
 from cvxmodels.engines.sensing.rows import orthonormal_rows
 

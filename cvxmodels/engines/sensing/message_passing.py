@@ -13,7 +13,7 @@ import numpy as np
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.system import System, norm
+from cvxmodels.data.sensing.system import System, norm
 from cvxmodels.engines.sensing.goal import Goal, Iterate
 
 _PATIENCE = 15  # steps in which the error must fall to a third

@@ -9,8 +9,8 @@ import numpy as np
 import scipy.linalg
 
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.least_squares import truncated_svd
-from cvxmodels.data.system import System, norm
+from cvxmodels.data.sensing.least_squares import truncated_svd
+from cvxmodels.data.sensing.system import System, norm
 from cvxmodels.engines.sensing.goal import Goal, Iterate
 
 

@@ -14,7 +14,7 @@ from scipy.linalg import blas, lapack
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.system import System
+from cvxmodels.data.sensing.system import System
 from cvxmodels.engines.sensing.goal import Iterate
 from cvxmodels.engines.sensing.greedy import largest
 from cvxmodels.machine import single_blas_thread

@@ -16,7 +16,7 @@ import scipy.sparse as sp
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.system import System, inner, norm
+from cvxmodels.data.sensing.system import System, inner, norm
 from cvxmodels.engines.sensing.goal import Goal, Iterate
 
 _CHECK = 10

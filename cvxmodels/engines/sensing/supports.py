@@ -19,10 +19,10 @@ from fractions import Fraction
 import numpy as np
 
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.coherence import unit_columns
-from cvxmodels.data.least_squares import fit_on
 from cvxmodels.data.rounding import rounding_margin
-from cvxmodels.data.system import System, norm
+from cvxmodels.data.sensing.coherence import unit_columns
+from cvxmodels.data.sensing.least_squares import fit_on
+from cvxmodels.data.sensing.system import System, norm
 from cvxmodels.engines.sensing.exact import Projection
 from cvxmodels.engines.sensing.minors import failures
 

@@ -15,7 +15,7 @@ import numpy as np
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.system import inner, norm
+from cvxmodels.data.sensing.system import inner, norm
 from cvxmodels.engines.sensing.faces import Factored, Pool
 from cvxmodels.engines.sensing.goal import Goal, Iterate
 from cvxmodels.engines.sensing.greedy import largest

@@ -18,7 +18,7 @@ from cvxmodels.core.job import Job
 from cvxmodels.core.model import Model
 from cvxmodels.core.solution import Solution
 from cvxmodels.data.arrays import Array, Matrix, matrix, vector
-from cvxmodels.data.graph import Graph, directed_sum
+from cvxmodels.data.graphs.graph import Graph, directed_sum
 from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.errors import InvalidInput
 from cvxmodels.hard.maxcut.problem import Cut, MaxCut

@@ -9,9 +9,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from cvxmodels.data import triangles as inequalities
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.graph import directed_sum
+from cvxmodels.data.graphs import triangles as inequalities
+from cvxmodels.data.graphs.graph import directed_sum
 from cvxmodels.engines.maxcut.cutting_planes import CuttingPlanes
 from cvxmodels.engines.maxcut.interior import interior_point
 from cvxmodels.engines.maxcut.tabu import tabu_search

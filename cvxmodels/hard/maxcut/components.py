@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.graph import Graph
+from cvxmodels.data.graphs.graph import Graph
 from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.hard.maxcut.lattice import Lattice
 from cvxmodels.hard.maxcut.subproblem import Subproblem

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.graph import Graph
+from cvxmodels.data.graphs.graph import Graph
 from cvxmodels.dispatch.maxcut_routes import UNCOMPILED_NODES
 from cvxmodels.engines.maxcut.tabu import tabu_search
 from cvxmodels.models.maxcut.rounding import hyperplane_cuts

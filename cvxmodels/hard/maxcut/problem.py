@@ -14,7 +14,7 @@ from cvxmodels.core.job import Job
 from cvxmodels.core.model import Model
 from cvxmodels.core.solution import Solution
 from cvxmodels.data.arrays import Array, integer
-from cvxmodels.data.graph import directed_sum
+from cvxmodels.data.graphs.graph import directed_sum
 from cvxmodels.errors import InvalidInput
 from cvxmodels.hard.maxcut import tree
 from cvxmodels.hard.maxcut.bracket import Bracket

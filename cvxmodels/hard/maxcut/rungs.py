@@ -10,7 +10,7 @@ import numpy as np
 from cvxmodels.core.certificate import relative_gap
 from cvxmodels.core.job import Job
 from cvxmodels.core.solution import Solution
-from cvxmodels.data.lanczos import least_eigenvalue
+from cvxmodels.data.graphs.lanczos import least_eigenvalue
 from cvxmodels.dispatch.loop import attempt
 from cvxmodels.dispatch.table import engine_routes
 from cvxmodels.hard.problem import Rung

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxmodels.data.arrays import Array, frozen
-from cvxmodels.data.graph import directed_sum
+from cvxmodels.data.graphs.graph import directed_sum
 from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.models.maxcut.dual_bound import triangle_bound
 

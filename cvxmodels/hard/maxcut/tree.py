@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 
 from cvxmodels.core.certificate import Point
-from cvxmodels.data import triangles as inequalities
 from cvxmodels.data.arrays import Array
+from cvxmodels.data.graphs import triangles as inequalities
 from cvxmodels.hard.maxcut.subproblem import Multipliers, Subproblem
 
 SHAPES = {

@@ -8,10 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.coherence import babel, unit_columns
 from cvxmodels.data.rounding import rounding_margin
-from cvxmodels.data.system import System, norm
-from cvxmodels.data.transforms import TransformRows
+from cvxmodels.data.sensing.coherence import babel, unit_columns
+from cvxmodels.data.sensing.system import System, norm
+from cvxmodels.data.sensing.transforms import TransformRows
 from cvxmodels.engines.sensing.supports import Search
 
 MOST_SUPPORTS = 10**13  # of one size: about half a day's work

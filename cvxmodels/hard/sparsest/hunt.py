@@ -14,8 +14,8 @@ from cvxmodels.core.job import Job
 from cvxmodels.core.model import Model
 from cvxmodels.core.solution import Attempt, Solution
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.least_squares import factorable, fit_on, restore
-from cvxmodels.data.system import System
+from cvxmodels.data.sensing.least_squares import factorable, fit_on, restore
+from cvxmodels.data.sensing.system import System
 from cvxmodels.dispatch.loop import attempt
 from cvxmodels.engines.sensing.beam import beam_search
 from cvxmodels.engines.sensing.supports import Search

@@ -15,9 +15,9 @@ from cvxmodels.core.certificate import Certificate, Point
 from cvxmodels.core.job import Job
 from cvxmodels.core.solution import Solution
 from cvxmodels.data.arrays import Array, number
-from cvxmodels.data.least_squares import restore
-from cvxmodels.data.operators import LinearMap
-from cvxmodels.data.system import System, norm
+from cvxmodels.data.sensing.least_squares import restore
+from cvxmodels.data.sensing.operators import LinearMap
+from cvxmodels.data.sensing.system import System, norm
 from cvxmodels.hard.problem import HardProblem, Rung
 from cvxmodels.hard.sparsest.bounds import Isolation, replay
 from cvxmodels.hard.sparsest.hunt import Hunt

@@ -13,10 +13,10 @@ import numpy as np
 from cvxmodels.core.certificate import Point, Side
 from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.core.model import Formula, Scaled
-from cvxmodels.data.accurate import exact_sum
 from cvxmodels.data.arrays import Array, Matrix, frozen
-from cvxmodels.data.kernels import Kernel, squared_norms
-from cvxmodels.data.labels import sample_weights
+from cvxmodels.data.kernel.accurate import exact_sum
+from cvxmodels.data.kernel.kernels import Kernel, squared_norms
+from cvxmodels.data.kernel.labels import sample_weights
 from cvxmodels.data.rounding import EPS, rounding_margin
 from cvxmodels.errors import InvalidInput
 from cvxmodels.lazy import cp

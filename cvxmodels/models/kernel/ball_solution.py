@@ -11,8 +11,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxmodels.data.arrays import Array, Matrix, frozen, integer
-from cvxmodels.data.features import new_rows
-from cvxmodels.data.kernels import RBF, Precomputed, squared_norms
+from cvxmodels.data.kernel.features import new_rows
+from cvxmodels.data.kernel.kernels import RBF, Precomputed, squared_norms
 from cvxmodels.errors import InvalidInput
 from cvxmodels.machine import require_memory
 from cvxmodels.models.kernel.solutions import KernelSolution

@@ -12,8 +12,8 @@ import numpy as np
 
 from cvxmodels.core.certificate import Certificate, Point
 from cvxmodels.core.kkt import Condition, condition
-from cvxmodels.data.accurate import within
 from cvxmodels.data.arrays import Array
+from cvxmodels.data.kernel.accurate import within
 from cvxmodels.data.rounding import EPS, rounding_margin
 from cvxmodels.models.kernel.inputs import KernelInputs
 from cvxmodels.models.kernel.penalty import Residual

@@ -14,8 +14,8 @@ import numpy as np
 from cvxmodels.core.certificate import Certificate, Point
 from cvxmodels.core.model import Scaled
 from cvxmodels.data.arrays import Array, Matrix, frozen
-from cvxmodels.data.kernels import Kernel
-from cvxmodels.data.labels import class_weights, labels, sample_weights
+from cvxmodels.data.kernel.kernels import Kernel
+from cvxmodels.data.kernel.labels import class_weights, labels, sample_weights
 from cvxmodels.data.rounding import EPS
 from cvxmodels.errors import InvalidInput
 from cvxmodels.lazy import cp

@@ -14,7 +14,7 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.kernels import squared_norms
+from cvxmodels.data.kernel.kernels import squared_norms
 
 # Up to this many rows inside the ball every pair is a candidate; beyond it, near pairs are.
 ALL_PAIRS = 1000

@@ -13,9 +13,9 @@ import scipy.sparse as sp
 from cvxmodels.core.certificate import Point, Side
 from cvxmodels.core.model import Footprint, Model
 from cvxmodels.data.arrays import Array, Matrix, frozen, number
-from cvxmodels.data.gram import Gram
-from cvxmodels.data.kernels import Kernel, Linear
-from cvxmodels.data.mercer import kernel_rows, require_mercer
+from cvxmodels.data.kernel.gram import Gram
+from cvxmodels.data.kernel.kernels import Kernel, Linear
+from cvxmodels.data.kernel.mercer import kernel_rows, require_mercer
 from cvxmodels.errors import InvalidInput
 from cvxmodels.models.kernel.fitted import fitted_answer
 from cvxmodels.models.kernel.penalty import Hinge

@@ -10,8 +10,8 @@ import numpy as np
 
 from cvxmodels.core.certificate import Point
 from cvxmodels.core.model import Formula
-from cvxmodels.data.accurate import exact_sum
 from cvxmodels.data.arrays import Array, frozen
+from cvxmodels.data.kernel.accurate import exact_sum
 from cvxmodels.data.rounding import EPS, rounding_margin
 from cvxmodels.lazy import cp
 from cvxmodels.machine import require_memory

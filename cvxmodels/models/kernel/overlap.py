@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxmodels.data import kernels
-from cvxmodels.data.accurate import accurate_product
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.features import polynomial_features
+from cvxmodels.data.kernel import kernels
+from cvxmodels.data.kernel.accurate import accurate_product
+from cvxmodels.data.kernel.features import polynomial_features
 from cvxmodels.data.rounding import EPS
 from cvxmodels.machine import memory_refusal
 from cvxmodels.models.kernel.space import LinearSpace

@@ -6,8 +6,8 @@ import math
 
 import numpy as np
 
-from cvxmodels.data.accurate import exact_sum
 from cvxmodels.data.arrays import Array
+from cvxmodels.data.kernel.accurate import exact_sum
 from cvxmodels.data.rounding import EPS
 
 

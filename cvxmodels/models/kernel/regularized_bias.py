@@ -10,8 +10,8 @@ import numpy as np
 from cvxmodels.core.certificate import Point
 from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.core.model import Formula
-from cvxmodels.data.accurate import exact_sum
 from cvxmodels.data.arrays import Array
+from cvxmodels.data.kernel.accurate import exact_sum
 from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.lazy import cp
 from cvxmodels.models.kernel.base import Fit

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from cvxmodels.core.certificate import Point
 from cvxmodels.core.model import Scaled
 from cvxmodels.data.arrays import Matrix
-from cvxmodels.data.kernels import squared_norms
+from cvxmodels.data.kernel.kernels import squared_norms
 
 
 class Standardized:

@@ -11,7 +11,7 @@ import numpy as np
 
 from cvxmodels.core.solution import Solution
 from cvxmodels.data.arrays import Array, frozen
-from cvxmodels.data.features import new_rows
+from cvxmodels.data.kernel.features import new_rows
 from cvxmodels.errors import NoPoint
 
 

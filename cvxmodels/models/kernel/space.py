@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from cvxmodels.data.accurate import accurate_kernel_product, accurate_product, exact_sum
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.features import eigenfactor
-from cvxmodels.data.gram import Gram
-from cvxmodels.data.kernels import RBF, squared_norms
+from cvxmodels.data.kernel.accurate import accurate_kernel_product, accurate_product, exact_sum
+from cvxmodels.data.kernel.features import eigenfactor
+from cvxmodels.data.kernel.gram import Gram
+from cvxmodels.data.kernel.kernels import RBF, squared_norms
 from cvxmodels.data.rounding import EPS, rounding_margin
 from cvxmodels.errors import InvalidInput
 

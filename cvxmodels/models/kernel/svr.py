@@ -12,8 +12,8 @@ import numpy as np
 from cvxmodels.core.certificate import Point
 from cvxmodels.core.model import Formula, Scaled
 from cvxmodels.data.arrays import Array, Matrix, frozen, number, vector
-from cvxmodels.data.kernels import Kernel
-from cvxmodels.data.labels import sample_weights
+from cvxmodels.data.kernel.kernels import Kernel
+from cvxmodels.data.kernel.labels import sample_weights
 from cvxmodels.data.rounding import EPS, rounding_margin
 from cvxmodels.lazy import cp
 from cvxmodels.models.kernel.base import KernelModel

@@ -15,10 +15,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.cholesky import Elimination, dense_error
-from cvxmodels.data.lanczos import least_eigenvalue
+from cvxmodels.data.graphs.cholesky import Elimination, dense_error
+from cvxmodels.data.graphs.lanczos import least_eigenvalue
+from cvxmodels.data.graphs.triangles import combination
 from cvxmodels.data.rounding import EPS, rounding_margin
-from cvxmodels.data.triangles import combination
 from cvxmodels.machine import memory_refusal, single_blas_thread
 
 DENSE_NODES = 250

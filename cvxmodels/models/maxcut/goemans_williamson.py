@@ -13,8 +13,8 @@ from cvxmodels.core.certificate import Certificate, Point, Side, relative_gap, t
 from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.core.model import Footprint, Formula, Model, Scaled
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.cholesky import Elimination
-from cvxmodels.data.graph import Graph
+from cvxmodels.data.graphs.cholesky import Elimination
+from cvxmodels.data.graphs.graph import Graph
 from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.lazy import cp
 from cvxmodels.machine import require_memory

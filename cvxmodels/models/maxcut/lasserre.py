@@ -11,7 +11,7 @@ import numpy as np
 from cvxmodels.core.certificate import Certificate, Point
 from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.graph import Graph
+from cvxmodels.data.graphs.graph import Graph
 from cvxmodels.data.polynomials.monomials import exponents
 from cvxmodels.data.polynomials.polynomial import Polynomial
 from cvxmodels.data.polynomials.program import Program

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from cvxmodels.core.problem import Problem
-from cvxmodels.data.graph import Graph
-from cvxmodels.data.graph_files import as_graph
+from cvxmodels.data.graphs.graph import Graph
+from cvxmodels.data.graphs.graph_files import as_graph
 
 
 @dataclass(frozen=True, eq=False, repr=False)

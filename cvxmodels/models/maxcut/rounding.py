@@ -11,7 +11,7 @@ import numpy as np
 from cvxmodels.core.solution import Solution
 from cvxmodels.core.table import Table, Tabular
 from cvxmodels.data.arrays import Array, frozen, integer
-from cvxmodels.data.graph import Graph
+from cvxmodels.data.graphs.graph import Graph
 from cvxmodels.machine import require_memory
 from cvxmodels.models.maxcut.vectors import edge_blocks, squared_lengths
 

@@ -11,7 +11,7 @@ import math
 import numpy as np
 
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.graph import SMALLEST, Graph
+from cvxmodels.data.graphs.graph import SMALLEST, Graph
 from cvxmodels.data.rounding import EPS
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from cvxmodels.core.certificate import Certificate, Point, Side
 from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.core.model import Footprint, Formula
-from cvxmodels.data import triangles as inequalities
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.graph import Graph
+from cvxmodels.data.graphs import triangles as inequalities
+from cvxmodels.data.graphs.graph import Graph
 from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.errors import TooLarge
 from cvxmodels.lazy import cp

@@ -8,7 +8,7 @@ import numpy as np
 
 from cvxmodels.core.certificate import Point
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.graph import Graph
+from cvxmodels.data.graphs.graph import Graph
 from cvxmodels.data.rounding import EPS, rounding_margin
 
 

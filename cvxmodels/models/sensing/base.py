@@ -15,9 +15,9 @@ from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.core.model import Footprint, Model, Scaled
 from cvxmodels.core.solution import Solution
 from cvxmodels.data.arrays import Array, Matrix, vector
-from cvxmodels.data.inconsistency import separating_ray
-from cvxmodels.data.operators import LinearMap, is_complex, linear_map, require_range
-from cvxmodels.data.system import System, norm
+from cvxmodels.data.sensing.inconsistency import separating_ray
+from cvxmodels.data.sensing.operators import LinearMap, is_complex, linear_map, require_range
+from cvxmodels.data.sensing.system import System, norm
 from cvxmodels.lazy import cp
 from cvxmodels.models.sensing.solution import SensingSolution
 

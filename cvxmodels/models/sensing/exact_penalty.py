@@ -10,10 +10,10 @@ import numpy as np
 from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.core.model import Formula
 from cvxmodels.data.arrays import Array, number
-from cvxmodels.data.conditioning import drift
-from cvxmodels.data.least_squares import restore
 from cvxmodels.data.rounding import rounding_margin
-from cvxmodels.data.system import inner, norm
+from cvxmodels.data.sensing.conditioning import drift
+from cvxmodels.data.sensing.least_squares import restore
+from cvxmodels.data.sensing.system import inner, norm
 from cvxmodels.lazy import cp
 from cvxmodels.models.sensing.l1 import L1Model
 

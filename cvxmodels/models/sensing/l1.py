@@ -15,10 +15,10 @@ import numpy as np
 from cvxmodels.core.certificate import Certificate, Point
 from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.conditioning import allowance
-from cvxmodels.data.least_squares import Columns
 from cvxmodels.data.rounding import rounding_margin
-from cvxmodels.data.system import inner, norm
+from cvxmodels.data.sensing.conditioning import allowance
+from cvxmodels.data.sensing.least_squares import Columns
+from cvxmodels.data.sensing.system import inner, norm
 from cvxmodels.lazy import cp
 from cvxmodels.models.sensing.base import SensingModel
 

@@ -10,7 +10,7 @@ import numpy as np
 from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.core.model import Formula
 from cvxmodels.data.arrays import Array, number
-from cvxmodels.data.system import inner
+from cvxmodels.data.sensing.system import inner
 from cvxmodels.lazy import cp
 from cvxmodels.models.sensing.l1 import L1Model
 

@@ -12,10 +12,10 @@ from cvxmodels.core.certificate import Certificate, Point
 from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.core.model import Formula
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.conditioning import allowance, drift
-from cvxmodels.data.least_squares import Columns, restore
 from cvxmodels.data.rounding import rounding_margin
-from cvxmodels.data.system import inner, norm
+from cvxmodels.data.sensing.conditioning import allowance, drift
+from cvxmodels.data.sensing.least_squares import Columns, restore
+from cvxmodels.data.sensing.system import inner, norm
 from cvxmodels.lazy import cp
 from cvxmodels.models.sensing.base import SensingModel
 

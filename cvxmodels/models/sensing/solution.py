@@ -9,8 +9,8 @@ import numpy as np
 
 from cvxmodels.core.solution import Solution
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.conditioning import MOST_DRIFT, rank_is_clear
-from cvxmodels.data.least_squares import factorable
+from cvxmodels.data.sensing.conditioning import MOST_DRIFT, rank_is_clear
+from cvxmodels.data.sensing.least_squares import factorable
 from cvxmodels.errors import NoPoint
 from cvxmodels.models.sensing.uniqueness import is_unique
 

@@ -11,8 +11,8 @@ import math
 import numpy as np
 
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.least_squares import fit_on, truncated_svd
-from cvxmodels.data.system import System, norm
+from cvxmodels.data.sensing.least_squares import fit_on, truncated_svd
+from cvxmodels.data.sensing.system import System, norm
 
 _MOST_WORK = 2e10
 

@@ -11,7 +11,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 
 from cvxmodels.data.arrays import Array, array
-from cvxmodels.data.graph import Graph
+from cvxmodels.data.graphs.graph import Graph
 from cvxmodels.errors import InvalidInput
 from cvxmodels.hard.maxcut.problem import Cut
 from cvxmodels.models.maxcut.rounding import RelaxedCut, Rounding

@@ -10,8 +10,8 @@ import scipy.sparse as sp
 from matplotlib.axes import Axes
 
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.gram import Gram
-from cvxmodels.data.kernels import Linear, Precomputed
+from cvxmodels.data.kernel.gram import Gram
+from cvxmodels.data.kernel.kernels import Linear, Precomputed
 from cvxmodels.errors import InvalidInput
 from cvxmodels.study.plots import marks, style
 

@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from cvxmodels.data.arrays import Array, array, vector
-from cvxmodels.data.transforms import TransformRows
+from cvxmodels.data.sensing.transforms import TransformRows
 from cvxmodels.models.sensing.l1 import L1Model
 from cvxmodels.models.sensing.solution import SensingSolution
 from cvxmodels.study.plots import marks, style

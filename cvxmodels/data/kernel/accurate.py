@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from cvxmodels.data import kernels
 from cvxmodels.data.arrays import Array, Matrix
+from cvxmodels.data.kernel import kernels
 from cvxmodels.data.rounding import EPS
 from cvxmodels.data.threads import Team
 

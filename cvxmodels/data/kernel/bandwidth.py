@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxmodels.data.arrays import Matrix
-from cvxmodels.data.kernels import squared_norms
+from cvxmodels.data.kernel.kernels import squared_norms
 
 
 def scott_gamma(X: Matrix) -> float:

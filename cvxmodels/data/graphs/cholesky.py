@@ -17,7 +17,7 @@ import scipy.sparse as sp
 from scipy.linalg import blas, lapack
 
 from cvxmodels.data.arrays import Array, Matrix
-from cvxmodels.data.graph import entry_rows
+from cvxmodels.data.graphs.graph import entry_rows
 from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.machine import single_blas_thread
 

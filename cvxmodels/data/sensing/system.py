@@ -9,7 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.operators import (
+from cvxmodels.data.rounding import rounding_margin
+from cvxmodels.data.sensing.operators import (
     ExactOperator,
     LinearMap,
     RealRows,
@@ -17,7 +18,6 @@ from cvxmodels.data.operators import (
     is_operator,
     product,
 )
-from cvxmodels.data.rounding import rounding_margin
 from cvxmodels.machine import require_memory
 
 # However much the terms of Ax cancel, a residual above this share of b is not rounding.

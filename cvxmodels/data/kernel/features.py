@@ -13,9 +13,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxmodels.data.arrays import Array, Matrix, matrix, vector
-from cvxmodels.data.gram import Gram
-from cvxmodels.data.kernels import Kernel, Polynomial, Precomputed
-from cvxmodels.data.mercer import kernel_rows, require_mercer
+from cvxmodels.data.kernel.gram import Gram
+from cvxmodels.data.kernel.kernels import Kernel, Polynomial, Precomputed
+from cvxmodels.data.kernel.mercer import kernel_rows, require_mercer
 from cvxmodels.data.rounding import EPS
 from cvxmodels.errors import InvalidInput
 from cvxmodels.machine import require_memory

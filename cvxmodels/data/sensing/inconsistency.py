@@ -7,8 +7,8 @@ import contextlib
 import numpy as np
 
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.least_squares import Columns, OutOfTime, factorable
-from cvxmodels.data.system import System, inner, norm
+from cvxmodels.data.sensing.least_squares import Columns, OutOfTime, factorable
+from cvxmodels.data.sensing.system import System, inner, norm
 
 
 def separating_ray(system: System, offered: Array | None, deadline: float) -> Array | None:

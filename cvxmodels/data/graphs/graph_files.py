@@ -14,7 +14,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.graph import Graph, from_networkx, require_room
+from cvxmodels.data.graphs.graph import Graph, from_networkx, require_room
 from cvxmodels.errors import InvalidInput
 
 _FORMATS = ("gset", "edges", "arcs", "mtx")

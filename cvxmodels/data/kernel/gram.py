@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from cvxmodels.data.arrays import Array, Matrix, frozen
-from cvxmodels.data.blocks import TILE, Blocks, Stored, blocks_of
-from cvxmodels.data.kernels import Kernel, Linear, Precomputed
+from cvxmodels.data.kernel.blocks import TILE, Blocks, Stored, blocks_of
+from cvxmodels.data.kernel.kernels import Kernel, Linear, Precomputed
 from cvxmodels.data.rounding import EPS
 from cvxmodels.data.threads import Team
 from cvxmodels.machine import require_memory

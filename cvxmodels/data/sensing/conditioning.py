@@ -11,9 +11,9 @@ import math
 import numpy as np
 
 from cvxmodels.data.arrays import Array
-from cvxmodels.data.least_squares import Columns, factorable
 from cvxmodels.data.rounding import EPS, rounding_margin
-from cvxmodels.data.system import System, inner, norm
+from cvxmodels.data.sensing.least_squares import Columns, factorable
+from cvxmodels.data.sensing.system import System, inner, norm
 
 MOST_DRIFT = 1e-8  # what a bound may be widened by, and beyond which it is not called proved
 _SMALL_WORK = 1e6  # multiplications in a Gram matrix that costs a solve next to nothing

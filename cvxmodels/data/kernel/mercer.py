@@ -11,7 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxmodels.data.arrays import Array, Matrix, frozen, matrix
-from cvxmodels.data.kernels import Kernel, Precomputed, as_kernel
+from cvxmodels.data.kernel.kernels import Kernel, Precomputed, as_kernel
 from cvxmodels.errors import InvalidInput
 
 # Up to this many rows a kernel is tested whole; beyond it, on a few samples of rows.

@@ -13,7 +13,7 @@ from scipy import fft
 from scipy.sparse.linalg import LinearOperator
 
 from cvxmodels.data.arrays import Array, array, frozen, integer, vector
-from cvxmodels.data.operators import ExactOperator
+from cvxmodels.data.sensing.operators import ExactOperator
 from cvxmodels.errors import InvalidInput
 from cvxmodels.machine import require_memory
 

@@ -14,7 +14,7 @@ from scipy.sparse.linalg import LinearOperator, lsqr
 
 from cvxmodels.data.arrays import Array
 from cvxmodels.data.rounding import EPS
-from cvxmodels.data.system import System, inner, norm
+from cvxmodels.data.sensing.system import System, inner, norm
 
 _DIRECT_WORK = 1e9  # multiplications in a factorization
 _ITERATIVE_WORK = 2e9  # and in all the products of an iterative solve

@@ -1,0 +1,1 @@
+"""Graphs, their files, and the spectral checks on their matrices."""

@@ -1,0 +1,1 @@
+"""Kernels, Gram matrices, feature maps and labels."""

@@ -1,0 +1,1 @@
+"""Linear maps, and systems of measurements."""
