@@ -76,7 +76,7 @@ class Ensemble(Tabular):
 
     @property
     def gram(self) -> Gram:
-        return self.data.kernel.gram
+        return self.data.gram
 
     @cached_property
     def solutions(self) -> tuple[ClassifierSolution, ...]:
