@@ -19,7 +19,10 @@ from cvxmodels.data.arrays import Array, Matrix
 from cvxmodels.data.kernel.kernels import RBF, Kernel, Linear, Polynomial
 from cvxmodels.data.threads import Team
 from cvxmodels.engines.compiled import compiled
-from cvxmodels.engines.kernel.lanes import WIDTH, exp2, fma, load, spread, store
+from cvxmodels.engines.lanes import exp2, of_width, store
+
+WIDTH = 64  # kernel entries computed at once
+load, zeros = of_width(WIDTH)
 
 # With more nonzeros in a row than this, a cache filled by BLAS is faster.
 _MOST_TERMS = 100
@@ -164,18 +167,17 @@ def _entries(
     panel: Array, pointers: Array, places: Array, values: Array, offsets: Array, degree: int, j: int
 ) -> Any:
     if degree == _DIFFERENCES:
-        inner = spread(0.0)
+        inner = zeros(panel)
         for t in range(pointers[j], pointers[j + 1]):
-            step = fma(spread(-1.0), load(panel, places[t]), spread(values[t]))
-            inner = fma(step, step, inner)
-        inner = fma(spread(-1.0), inner, spread(0.0))
+            step = values[t] - load(panel, places[t])
+            inner = inner - step * step
     else:
-        inner = fma(spread(1.0), load(panel, len(panel) - WIDTH), spread(offsets[j]))
+        inner = load(panel, len(panel) - WIDTH) + offsets[j]
         for t in range(pointers[j], pointers[j + 1]):
-            inner = fma(spread(values[t]), load(panel, places[t]), inner)
+            inner = inner + values[t] * load(panel, places[t])
     power = inner if degree > 0 else exp2(inner)
     for _ in range(1, degree):
-        power = fma(power, inner, spread(0.0))
+        power = power * inner
     return power
 
 
@@ -225,10 +227,10 @@ def _product(
     for p in range(len(panels)):
         panel = panels[p]
         for start in range(0, len(columns), _RUN):
-            total = spread(0.0)
+            total = zeros(run)
             for k in range(start, min(start + _RUN, len(columns))):
                 entries = _entries(panel, pointers, places, values, offsets, degree, columns[k])
-                total = fma(spread(weights[k]), entries, total)
+                total = total + weights[k] * entries
             store(run, 0, total)
             for lane in range(WIDTH):
                 out[p, lane] += run[lane]

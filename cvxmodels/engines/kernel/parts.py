@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from cvxmodels.data.arrays import Array
-from cvxmodels.engines.kernel.lanes import WIDTH
+from cvxmodels.engines.kernel.fused import WIDTH
 from cvxmodels.engines.kernel.problem import BoxQP
 from cvxmodels.engines.kernel.steps import pair_steps
 from cvxmodels.engines.kernel.survey import Survey, survey

@@ -20,9 +20,8 @@ from cvxmodels.data.arrays import Array
 from cvxmodels.data.kernel.gram import TILE, Gram
 from cvxmodels.data.threads import Team
 from cvxmodels.engines.kernel.cached import CachedColumns
-from cvxmodels.engines.kernel.fused import FusedColumns, fused_columns
+from cvxmodels.engines.kernel.fused import WIDTH, FusedColumns, fused_columns
 from cvxmodels.engines.kernel.interior import interior_point
-from cvxmodels.engines.kernel.lanes import WIDTH
 from cvxmodels.engines.kernel.low_rank import factor_optimum, thin_factor
 from cvxmodels.engines.kernel.opening import MOST_VARIABLES, opening
 from cvxmodels.engines.kernel.parts import Part

@@ -18,8 +18,11 @@ from scipy.sparse.csgraph import connected_components
 from cvxmodels.data.arrays import Array, Matrix
 from cvxmodels.data.graphs.graph import entry_rows
 from cvxmodels.engines.compiled import compiled
+from cvxmodels.engines.lanes import negate_where_positive, of_width, store
 from cvxmodels.engines.maxcut.adjacency import Adjacency, aligned
-from cvxmodels.engines.maxcut.lanes import LANES, load, negate_where_positive, store, zeros
+
+LANES = 16  # cuts annealed at once
+load, zeros = of_width(LANES)
 
 _NOISE = 8192  # random thresholds, which a sweep reads at random places
 _QUENCH = 8
@@ -136,8 +139,8 @@ def _sweep(
         for i in order:
             field = zeros(S)
             for e in range(indptr[i], indptr[i + 1]):
-                field = field + weights[e] * load(S, indices[e], 0)
+                field = field + weights[e] * load(S, (indices[e], 0))
             state = state * 6364136223846793005 + 1442695040888963407
-            allowance = temperature * load(noise, 0, (state >> 40) & (_NOISE - 1))
-            sides = load(S, i, 0)
-            store(S, i, 0, negate_where_positive(sides, sides * field + allowance))
+            allowance = temperature * load(noise, (state >> 40) & (_NOISE - 1))
+            sides = load(S, (i, 0))
+            store(S, (i, 0), negate_where_positive(sides, sides * field + allowance))

@@ -17,9 +17,12 @@ import numpy as np
 from cvxmodels.data.arrays import Array, Matrix
 from cvxmodels.data.graphs.lanczos import least_eigenvalue
 from cvxmodels.engines.compiled import compiled
+from cvxmodels.engines.lanes import of_width, store, total
 from cvxmodels.engines.maxcut.adjacency import Adjacency, aligned
-from cvxmodels.engines.maxcut.lanes import LANES, load, store, total, zeros
 from cvxmodels.machine import single_blas_thread
+
+LANES = 16  # coordinates of a row at once
+load, zeros = of_width(LANES)
 
 _DAMPING = 12.0  # the momentum of sweep k is about 1 - _DAMPING/k
 _SINGLE_PRECISION_SWEEPS = 6000
@@ -169,17 +172,17 @@ def _sweep(
             for k in range(0, V.shape[1], LANES):
                 pull = zeros(V)
                 for e in range(indptr[i], indptr[i + 1]):
-                    pull = pull + pulls[e] * load(V, indices[e], k)
-                store(work, 0, k, pull)
+                    pull = pull + pulls[e] * load(V, (indices[e], k))
+                store(work, (0, k), pull)
                 squares = squares + pull * pull
             length = np.sqrt(total(squares))
             if length < 1e-15:
                 continue
             squares = zeros(V)
             for k in range(0, V.shape[1], LANES):
-                moved = load(work, 0, k) - back * length * load(V, i, k)
-                store(work, 0, k, moved)
+                moved = load(work, (0, k)) - back * length * load(V, (i, k))
+                store(work, (0, k), moved)
                 squares = squares + moved * moved
             shrink = np.float32(1) / np.sqrt(total(squares))
             for k in range(0, V.shape[1], LANES):
-                store(V, i, k, shrink * load(work, 0, k))
+                store(V, (i, k), shrink * load(work, (0, k)))
