@@ -36,7 +36,7 @@ def array(name: str, value: Any, *, complex_ok: bool = False) -> Array:
             raise TypeError("it holds dates or durations")
         dtype = _dtype(name, given, complex_ok)
         ours = _checked.get(id(given)) is given
-        values = np.array(given, dtype=dtype, order="C", copy=None if ours else True)
+        values: Array = np.array(given, dtype=dtype, order="C", copy=None if ours else True)
     except InvalidInput:
         raise
     except (TypeError, ValueError, OverflowError) as error:
