@@ -133,7 +133,7 @@ def _matrix_market(text: str) -> Graph:
             raise ValueError("write decimal points, and blanks between the numbers")
         if rows != columns:
             raise ValueError(f"it has {rows} rows and {columns} columns")
-        weights = mmread(io.BytesIO(content)) if rows else sp.csr_array((0, 0))
+        weights = mmread(io.BytesIO(content), spmatrix=False) if rows else sp.csr_array((0, 0))
     except (ValueError, OverflowError) as error:
         raise InvalidInput(f"it is not a whole, square Matrix Market matrix: {error}") from None
     require_room(rows)
