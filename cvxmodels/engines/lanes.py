@@ -7,13 +7,31 @@ is a flat offset or a tuple of indices, and is not checked.
 
 from __future__ import annotations
 
+import math
 import operator
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+
+from cvxmodels.data.arrays import Array
+
+
+def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
+    """An empty array of floats that begins on a cache line, so that no load straddles two."""
+    size = math.prod(shape)
+    room = np.empty(size + 16, dtype)
+    start = -room.ctypes.data % 64 // room.itemsize
+    return room[start : start + size].reshape(shape)
+
+
+def aligned_copy(values: Array, dtype: Any) -> Array:
+    copy = aligned(values.shape, dtype)
+    copy[...] = values
+    return copy
 
 
 class Lanes(types.Type):

@@ -19,7 +19,7 @@ from cvxmodels.data.arrays import Array, Matrix
 from cvxmodels.data.kernel.kernels import RBF, Kernel, Linear, Polynomial
 from cvxmodels.data.threads import Team
 from cvxmodels.engines.compiled import compiled
-from cvxmodels.engines.lanes import exp2, of_width, store
+from cvxmodels.engines.lanes import aligned, exp2, of_width, store
 
 WIDTH = 64  # kernel entries computed at once
 load, zeros = of_width(WIDTH)
@@ -53,7 +53,7 @@ class FusedColumns:
         return dataclasses.replace(self, index=self.index[keep])
 
     def square(self, chosen: Array, size: int) -> Array:
-        rows, out = self.index[chosen], _aligned(size, size)
+        rows, out = self.index[chosen], aligned((size, size), np.float32)
         out[len(rows) :] = 0
         _square(self._packed(rows), *self.z, self.degree, rows, out)
         return out
@@ -62,7 +62,14 @@ class FusedColumns:
         """Room for `square` on all rows, and what `stored_row` needs to fill it on demand."""
         padded, slots = np.zeros(size, np.float32), np.full(size + 1, -1)
         padded[: len(diagonal)] = diagonal / self.scale
-        return _aligned(size, size), (padded, slots, self.panels, self.z, self.degree, self.index)
+        return aligned((size, size), np.float32), (
+            padded,
+            slots,
+            self.panels,
+            self.z,
+            self.degree,
+            self.index,
+        )
 
     def product(self, chosen: Array, weights: Array) -> Array:
         panels, columns = self.panels, self.index[chosen]
@@ -80,7 +87,7 @@ class FusedColumns:
         return out.ravel()[: len(self.index)] * (size * self.scale)
 
     def _packed(self, rows: Array) -> Array:
-        panels = _aligned(-(-len(rows) // WIDTH), (self.features + 1) * WIDTH)
+        panels = aligned((-(-len(rows) // WIDTH), (self.features + 1) * WIDTH), np.float32)
         panels[:] = 0
         _pack(*self.z, rows, panels)
         return panels
@@ -126,13 +133,6 @@ def fused_columns(kernel: Kernel, X: Matrix, scale: float, team: Team) -> FusedC
         offsets.astype(np.float32),
     )
     return FusedColumns(z, features, degree, scale, np.arange(n), team)
-
-
-def _aligned(rows: int, columns: int) -> Array:
-    """An empty float32 matrix that begins on a cache line, so that no load straddles two."""
-    room = np.empty(rows * columns + 16, np.float32)
-    start = -room.ctypes.data % 64 // 4
-    return room[start : start + rows * columns].reshape(rows, columns)
 
 
 @compiled()

@@ -38,15 +38,6 @@ class Adjacency(NamedTuple):
         return max(1, int(work // (len(self.indices) + 4 * len(self.order) + 1)))
 
 
-def aligned(values: Array, dtype: Any) -> Array:
-    """A copy that starts on a cache line, so that no load of a row straddles two."""
-    buffer = np.empty(values.size + 16, dtype)
-    skip = -buffer.ctypes.data % 64 // buffer.itemsize
-    copy = buffer[skip : skip + values.size].reshape(values.shape)
-    copy[...] = values
-    return copy
-
-
 @compiled()
 def _colour(indptr: Array, indices: Array, colours: Array, taken_by: Array) -> None:
     for i in range(len(colours)):

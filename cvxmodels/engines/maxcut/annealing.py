@@ -18,8 +18,8 @@ from scipy.sparse.csgraph import connected_components
 from cvxmodels.data.arrays import Array, Matrix
 from cvxmodels.data.graphs.graph import entry_rows
 from cvxmodels.engines.compiled import compiled
-from cvxmodels.engines.lanes import negate_where_positive, of_width, store
-from cvxmodels.engines.maxcut.adjacency import Adjacency, aligned
+from cvxmodels.engines.lanes import aligned_copy, negate_where_positive, of_width, store
+from cvxmodels.engines.maxcut.adjacency import Adjacency
 
 LANES = 16  # cuts annealed at once
 load, zeros = of_width(LANES)
@@ -43,7 +43,7 @@ def anneal(
     Those in `start` get only the local search that ends a run. Weights must be near 1.
     """
     began, n, graph = time.perf_counter(), W.shape[0], Adjacency.of(W)
-    S = aligned(rng.integers(0, 2, (n, LANES), dtype=np.int8) * 2 - 1, np.float32)
+    S = aligned_copy(rng.integers(0, 2, (n, LANES), dtype=np.int8) * 2 - 1, np.float32)
     fields = np.sqrt(np.bincount(entry_rows(W), W.data**2))
     fields = fields[fields > 0]
     if not len(fields):
@@ -68,7 +68,7 @@ def anneal(
 
 def descend(W: Matrix, cuts: Array) -> Array:
     """The best of sixteen cuts, after local search by single flips."""
-    return ranked(W, _quenched(Adjacency.of(W), aligned(cuts, np.float32)))[:, 0]
+    return ranked(W, _quenched(Adjacency.of(W), aligned_copy(cuts, np.float32)))[:, 0]
 
 
 def _quenched(graph: Adjacency, S: Array) -> Array:

@@ -17,8 +17,8 @@ import numpy as np
 from cvxmodels.data.arrays import Array, Matrix
 from cvxmodels.data.graphs.lanczos import least_eigenvalue
 from cvxmodels.engines.compiled import compiled
-from cvxmodels.engines.lanes import of_width, store, total
-from cvxmodels.engines.maxcut.adjacency import Adjacency, aligned
+from cvxmodels.engines.lanes import aligned_copy, of_width, store, total
+from cvxmodels.engines.maxcut.adjacency import Adjacency
 from cvxmodels.machine import single_blas_thread
 
 LANES = 16  # coordinates of a row at once
@@ -71,7 +71,7 @@ class LowRank:
         V = self.rng.standard_normal((len(self.V), rank), dtype=np.float32) * noise
         V[:, : self.V.shape[1]] += self.V
         V /= np.linalg.norm(V, axis=1, keepdims=True)
-        self.V = aligned(V, self._graph.weights.dtype)
+        self.V = aligned_copy(V, self._graph.weights.dtype)
         self._restart()
 
     def _restart(self) -> None:
@@ -91,7 +91,7 @@ class LowRank:
             self.sweeps > _SINGLE_PRECISION_SWEEPS or self.doubt > 1
         ) and self.V.dtype == np.float32:
             self._lay_out(np.float64)
-            self.V = aligned(self.V, np.float64)
+            self.V = aligned_copy(self.V, np.float64)
         if (
             self._since > max(600, self.sweeps / 2)
             and self._deficits[-1] > max(self._deficits[-8:]) / 3
@@ -113,7 +113,7 @@ class LowRank:
     def _run(self, sweeps: Array) -> None:
         V, momentum = self.V, 1 - _DAMPING / (sweeps + 3 * _DAMPING)
         backs = (momentum / (1 + momentum)).astype(V.dtype)
-        _sweep(*self._graph, V, aligned(V[:1], V.dtype), backs)
+        _sweep(*self._graph, V, aligned_copy(V[:1], V.dtype), backs)
         self._since += len(sweeps)
         self.sweeps += len(sweeps)
         self.work += len(sweeps) * (self._pulls.nnz * V.shape[1] + 10 * V.size)
