@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import html
 from typing import Any
 
 from cvxmodels.core.model import Model
 from cvxmodels.core.solution import Solution
-from cvxmodels.core.table import Table, Tabular, cell, inert
+from cvxmodels.core.table import Table, Tabular, cell, escaped
 from cvxmodels.errors import Error
 from cvxmodels.study.plots import style
 
@@ -60,18 +59,13 @@ def _of_table(table: Table) -> str:
 
 
 def _card(heading: str, colour: str, rows: list[tuple[str, str]], notes: list[str]) -> str:
-    def text(words: str) -> str:
-        # Jupyter would typeset what lies between dollar signs, unless an element parts them.
-        safe = html.escape(inert(words))
-        return safe.replace("$", "<span>$</span>").replace("\\", "<span>\\</span>")
-
     cells = "".join(
-        f'<span style="opacity:0.7">{text(name)}</span> <span>{text(value)}</span> '
+        f'<span style="opacity:0.7">{escaped(name)}</span> <span>{escaped(value)}</span> '
         for name, value in rows
     )
     grid = "display:grid;grid-template-columns:auto 1fr;column-gap:1.5em"
-    lines = "".join(f'<div style="margin-top:0.4em">{text(note)}</div>' for note in notes)
+    lines = "".join(f'<div style="margin-top:0.4em">{escaped(note)}</div>' for note in notes)
     return (
         f'<div style="border-left:4px solid {colour};padding:0.3em 0.9em;line-height:1.6">'
-        f'<strong>{text(heading)}</strong> <div style="{grid}">{cells}</div>{lines}</div>'
+        f'<strong>{escaped(heading)}</strong> <div style="{grid}">{cells}</div>{lines}</div>'
     )
