@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import time
+import tracemalloc
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -48,3 +49,13 @@ def best_of(call: Callable[[], Any], repeats: int = 3, budget: float = 3.0) -> t
         if spent > budget:
             break
     return best, result
+
+
+def peak_memory(call: Callable[[], Any]) -> float:
+    """The most bytes that a call holds at once."""
+    tracemalloc.start()
+    try:
+        call()
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()

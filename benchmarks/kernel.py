@@ -1,6 +1,5 @@
 """RBF machines, certified to 1e-6, beside LIBSVM and oneDAL at their looser default tolerance."""
 
-import tracemalloc
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
@@ -10,7 +9,7 @@ from sklearn import datasets, svm
 
 import cvxmodels as cm
 from benchmarks import learning_data as data
-from benchmarks.harness import Row, best_of, wanted
+from benchmarks.harness import Row, best_of, peak_memory, wanted
 from cvxmodels.kernels import RBF, Precomputed
 
 # For each table, C and γ; for the ball, the share ν of rows outside and γ.
@@ -82,16 +81,6 @@ def rows() -> Iterator[Row]:
         X, y = datasets.make_classification(100_000, n_informative=10, random_state=0)
         model = partial(cm.SVM, data.standardized(X), y, 1, RBF(0.05))
         yield _row("scale", "100,000 rows", model, {})
-
-
-def peak_memory(call: Callable[[], Any]) -> float:
-    """The most bytes that a call holds at once."""
-    tracemalloc.start()
-    try:
-        call()
-        return tracemalloc.get_traced_memory()[1]
-    finally:
-        tracemalloc.stop()
 
 
 def _row(group: str, name: str, model: Callable[[], Any], peers: dict[str, float]) -> Row:

@@ -14,8 +14,7 @@ from sklearn.preprocessing import normalize
 
 import cvxmodels as cm
 from benchmarks import learning_data as data
-from benchmarks.harness import Row, best_of, wanted
-from benchmarks.kernel import peak_memory
+from benchmarks.harness import Row, best_of, peak_memory, wanted
 
 # LIBLINEAR is not started again after a run this long, and its time is then an underestimate.
 PATIENCE = 3.0

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import cvxmodels as cm
-from benchmarks.harness import DATA, Row, best_of, wanted
+from benchmarks.harness import DATA, Row, best_of, peak_memory, wanted
 from cvxmodels.sensing import cosine_rows, fourier_rows, gaussian, samples
 
 # The group, the case, how to make A, the nonzeros, and the noise as a share of b.
@@ -81,10 +80,7 @@ def _pursuit(group: str, case: str, A: Any, b: np.ndarray, sigma: float) -> Row:
         peers["LARS"] = _peer(path)[0]
     note = f"gap {solution.gap:.0e}; spgl1 is {abs(np.abs(x).sum() / solution.value - 1):.0e} off"
     if A.shape[1] >= 2**20:
-        tracemalloc.start()
-        ours()
-        note += f"; peak {tracemalloc.get_traced_memory()[1] / 1e9:.2f} GB of arrays"
-        tracemalloc.stop()
+        note += f"; peak {peak_memory(ours) / 1e9:.2f} GB of arrays"
     return Row(group, case, seconds, peers, 2.0, note)
 
 
