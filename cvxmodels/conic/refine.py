@@ -12,12 +12,12 @@ from cvxmodels.conic import zoom
 from cvxmodels.conic.builders import Built, Pair
 from cvxmodels.conic.program import Program, Units
 from cvxmodels.conic.residuals import Residuals, residuals
-from cvxmodels.conic.solvers import SOLVERS, Solver
+from cvxmodels.conic.solvers import FINEST, SOLVERS, Solver
 from cvxmodels.core.certificate import Side
 from cvxmodels.core.job import Job
 from cvxmodels.data.arrays import Array
 
-_FINE, FINEST = 1e-12, 1e-14  # accuracies to ask of a solver
+_FINE = 1e-12  # an accuracy to ask of a solver
 CLEARLY = 1e-2  # of tol: the gap asked of an interval around 0, whose scale a shift can enlarge
 _ROUNDING = 1e-12  # of its scale: an interval this narrow cannot be improved
 _NEAR = 1e3  # times the worst violation: a row with more slack is no part of a contradiction

@@ -11,6 +11,7 @@ from cvxmodels.conic.footprint import barrier_seconds, splitting_seconds
 from cvxmodels.core.model import Footprint
 from cvxmodels.lazy import cp
 
+FINEST = 1e-14  # the most accuracy that is asked of any solver
 CONE_NAMES = {
     "quadratic": "quadratic objective",
     "soc": "second-order cone",

@@ -8,9 +8,9 @@ from functools import partial
 from cvxmodels.conic import chordal, footprint, rays, zoom
 from cvxmodels.conic.builders import Answer, Built, Pair
 from cvxmodels.conic.points import START
-from cvxmodels.conic.refine import CLEARLY, FINEST, Refiner
+from cvxmodels.conic.refine import CLEARLY, Refiner
 from cvxmodels.conic.residuals import Residuals
-from cvxmodels.conic.solvers import SOLVERS, Solver
+from cvxmodels.conic.solvers import FINEST, SOLVERS, Solver
 from cvxmodels.conic.user_problem import UserProblem
 from cvxmodels.core.certificate import Candidate, Certificate, Side, relative_gap
 from cvxmodels.core.job import Job

@@ -16,7 +16,6 @@ from cvxmodels.lazy import cp
 
 # What is asked of a solver, as fractions of `tol`: the second only if the first does not certify.
 _ACCURACIES = (1e-2, 1e-5)
-_FINEST = 1e-14
 _SLOW_SECONDS, _SLOW_FACTOR = 30.0, 20.0
 
 
@@ -86,7 +85,7 @@ def _candidates(
     problem, scaled, warm = built.problem(side), built.scaled, None
     for fraction in _ACCURACIES:
         claim, variables, multipliers, warm = run(
-            problem, solver, max(fraction * job.tol, _FINEST), job, warm
+            problem, solver, max(fraction * job.tol, solvers.FINEST), job, warm
         )
         if claim == "failed":
             return
@@ -94,5 +93,5 @@ def _candidates(
         yield Candidate(*point, ray=claim in ("infeasible", "unbounded"))
         if claim == "stopped":
             return
-        if solver.name == "ecos" and claim == "converged":
+        if solver.name == "ecos" and claim == "converged" and fraction != _ACCURACIES[-1]:
             problem = recentred(built.problem(side), variables)
