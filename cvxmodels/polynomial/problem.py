@@ -34,6 +34,7 @@ from cvxmodels.polynomial.algebra.squares import TypedSquares, typed_squares
 from cvxmodels.polynomial.algebra.typesetting import typeset
 from cvxmodels.polynomial.certificate.contradiction import moved
 from cvxmodels.polynomial.certificate.interval import interval, is_descent_curve, termwise_bound
+from cvxmodels.polynomial.certificate.near_zero import Variation
 from cvxmodels.polynomial.certificate.point import check_point, prove
 from cvxmodels.polynomial.certificate.restoration import ties
 from cvxmodels.polynomial.certificate.witness import SHAPES, SosWitness, dual_bound, dual_ray
@@ -215,6 +216,11 @@ class PolynomialProblem(HardProblem):
             return default_frame(self.program)
 
     @cached_property
+    def variation(self) -> Variation:
+        """What an interval that contains 0 is measured against."""
+        return Variation(self.program, self.frame, str(self.objective))
+
+    @cached_property
     def trivial_bound(self) -> float:
         """A lower bound that needs no relaxation."""
         return self._trivial_bound_of(self.program)
@@ -319,7 +325,7 @@ class PolynomialProblem(HardProblem):
         if best and not best.proved:  # Any number bounds a problem that has no exact solution.
             other = moved(program, best.x)
             bound = min(bound, max(dual_bound(other, dual)[0], self._trivial_bound_of(other)))
-        proof = interval(program, self.frame, bound, best)
+        proof = interval(program, self.variation, bound, best)
         return dataclasses.replace(proof, primal=found, dual=dual)
 
     def check_ray(self, primal: Point, dual: Point) -> Certificate | None:

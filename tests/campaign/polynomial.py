@@ -93,6 +93,13 @@ def check(
         # In two-valued variables, the bound may rise to the next value that f takes.
         values = (f(*corner) for corner in itertools.product(*box))
         proved = min((value for value in values if value >= proved), default=proved)
+    forms = (f - f(*[0] * n), *inequalities, *equalities)
+    if (
+        proved is not None
+        and proved > -math.inf
+        and all(len({*map(len, p.terms)}) < 2 for p in forms)
+    ):
+        proved = f(*[0] * n)  # A form that is bounded below on a cone is not negative there.
     # The terms, bounded one by one, may do better than the witness. So may its rounding to an exact
     # identity, in the last digits.
     needs_witness = solution.bound != cm.certify(problem, {"x": solution.x}).bound
@@ -324,6 +331,63 @@ def squares(claims, rows, point, penalty, level, degree, **options):
     check(claims, n, f, [], [], (level, level), weak * 10**degree, **options)
 
 
+PENALTIES = ("curve", "two points", "wells", "corners", "constraint", "complementary", "knapsack")
+
+
+def draw_penalty(rng):
+    digits = rng.choice([0, 0, 1, 15])
+    return {
+        "shape": rng.choice(PENALTIES),
+        "weights": np.round(rng.uniform(1, 14, 6), digits),
+        "points": np.round(rng.uniform(1, 2, (2, 2)), max(digits, 1)) * [[1], [-1]],
+        "penalty": float(10.0 ** rng.integers(2, 40)),
+        "small": float(rng.choice([1, 1, 1e-4, 1e-8, 1e-12, 1e8])),
+        "length": str(rng.choice(["1", "1", "1", "1e-6", "1e3", "3e-4"])),
+        "error": float(rng.choice([0, 1]) * 10.0 ** rng.integers(-14, -3)),
+        "typed": bool(rng.random() < 0.6),
+        "tol": rng.choice(["1e-6", "1e-6", "1e-3"]),
+    }
+
+
+def penalty(claims, shape, weights, points, penalty, small, length, error, typed, tol):
+    """P·g + h with g ≥ 0. Both g and h vanish at one point, and g alone at a second, poor one."""
+    w, length, small = decimals(abs(weights)), Fraction(length), abs(decimals(small)[0])
+    best, poor = (decimals(point) for point in points)
+    if any(abs(a - b) < 1 for a, b in zip(best, poor, strict=True)):
+        return
+    # In u and v, the best point is (0, 0) and the poor one is (1, 1).
+    u, v = (
+        (x * (1 / length) - a) * (1 / (b - a))
+        for x, a, b in zip(variables(2), best, poor, strict=True)
+    )
+    a, b = u * (1 - u), v * (1 - v)
+    curve = dot(w[:4], [a, b, u * v - u, u - v]) + (u - v) ** 2 * w[2]
+    squares, others, inequalities, equalities = {
+        "curve": ([curve], [], [], []),
+        "two points": ([curve, (u - v) * w[4]], [], [], []),
+        "wells": ([a * w[0], b * w[1]], [], [], []),
+        "corners": ([], [a * w[0], b * w[1]], [u, 1 - u, v, 1 - v], []),
+        "constraint": ([], [dot(w[:2], [a, b])], [dot(w[:2], [a, b])], []),
+        "complementary": ([], [u * (1 - v) * w[0]], [u, 1 - u, v, 1 - v], []),
+        "knapsack": ([(u - v) * w[0] + a * w[1]], [], [], [a, b]),
+    }[shape]
+    weight = small * abs(decimals(penalty)[0])
+    terms = [(weight, g, 2) for g in squares] + [(weight, g, 1) for g in others]
+    terms += [(small, u, 2), (small * w[5] / 10, v, 2)]
+    text = " + ".join(f"({c})*({g})^{power}" for c, g, power in terms)
+    f = sum((g**power * c for c, g, power in terms), Poly({}))
+    problem = stated(2, f, inequalities, equalities, 1)
+    problem = problem.replace(objective=text) if typed else problem
+    # Once it is multiplied out, h shows only if the penalty has a valley. Else the scale is under 1.
+    weak = 10 * small * (1 + w[5])
+    weak = weak if typed or shape in ("curve", "constraint") else max(weak, 1)
+    solution = claims.solve(problem, tol=float(tol), time_limit=SECONDS)
+    claims.optimum(solution, 0, near_zero=Fraction(tol) * weak)
+    x = [float(value * length) * (1 - error) for value in poor]
+    checked = cm.certify(problem, {"x": x}, solution.dual, tol=float(tol))
+    claims.optimum(checked, 0, near_zero=Fraction(tol) * weak)
+
+
 def draw_contradiction(rng):
     return {
         "side": float(np.round(rng.uniform(0.1, 9), rng.integers(1, 16))),
@@ -411,6 +475,7 @@ KINDS = {
     "binary": Kind(draw_binary, binary),
     "integer": Kind(draw_integer, integer),
     "squares": Kind(draw_squares, squares),
+    "penalty": Kind(draw_penalty, penalty),
     "contradiction": Kind(draw_contradiction, contradiction),
     "assumption": Kind(draw_assumption, assumption),
     "relaxation": Kind(draw_relaxation, relaxation),

@@ -31,7 +31,9 @@ def random_polynomial(rng, n, terms=6):
 
 def grown(problem, work=2e10):
     """The tree alone, with no first point."""
-    branching = Branching(LocalSearch(problem.program, problem.frame, Job()), work)
+    branching = Branching(
+        LocalSearch(problem.program, problem.frame, Job()), problem.variation, work
+    )
     with np.errstate(all="ignore"):
         branching.grow(work)
     return branching

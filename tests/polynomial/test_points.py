@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import sympy
 from scipy.optimize import linprog
 
 import cvxmodels as cm
@@ -151,6 +152,78 @@ def test_no_penalty_or_offset_makes_a_poor_point_optimal(objective, constraints,
     checked = cm.certify(cm.PolynomialProblem(objective, constraints), {"x": x}, {"typed": 1})
     assert checked.lower == 0 < 0.01 < checked.upper
     assert checked.status == "bracketed"
+
+
+ELLIPSE = "(13*x^2 + 7*y^2 + 2*x + y + 3*x*y - 15)"
+
+
+@pytest.mark.parametrize(
+    ("objective", "x"),
+    [
+        (f"1e4*{ELLIPSE}^2 + 1e-8*(x + 2)^2", [1, 0]),
+        (f"1e-8*(1e12*{ELLIPSE}^2 + (x + 2)^2)", [1 + 1e-9, 0]),
+        (f"{ELLIPSE}^2 + (2.3*x - 3.7*y - 2.3)^2 + 1e-9*(x + 2)^2", [1, 0]),
+        ("1e31*(x^2 + y^2 - 10000)^2 + (x + 101)^2", [100 + 1e-14, 0]),
+        ("1e40*(x^2 + y^2 - 3)^2 + (x + 3^(1/2))^2", [3**0.5, 0]),
+    ],
+)
+def test_each_typed_term_is_held_to_its_own_scale(objective, x):
+    checked = cm.certify(cm.PolynomialProblem(objective), {"x": x}, {"typed": 1})
+    assert checked.lower == 0 < checked.upper
+    assert checked.status == "bracketed"
+
+
+@pytest.mark.parametrize("error", [0, 1e-12, 1e-9, 1e-6, 1e-4])
+@pytest.mark.parametrize("unit", ["1", "1000000", "1/1000"])
+@pytest.mark.parametrize(
+    ("penalty", "constraints"), [(f"{ELLIPSE}^2", []), (ELLIPSE, [f"{ELLIPSE} >= 0"])]
+)
+def test_a_multiplied_out_penalty_does_not_hide_its_valley(penalty, constraints, unit, error):
+    def in_units(text):
+        return text.replace("x", f"({unit}*x)").replace("y", f"({unit}*y)")
+
+    f = sympy.expand(sympy.sympify(in_units(f"{penalty} + (x + 2)^2/10^15")))
+    problem = cm.PolynomialProblem(f, [in_units(g) for g in constraints])
+    x = np.array([1 + error, 0]) / float(Fraction(unit))
+    assert 0 < problem.variation.weakest(x) < 1e-13
+
+
+@pytest.mark.parametrize("unit", ["1e-8", "1", "1e8"])
+@pytest.mark.parametrize(
+    ("objective", "constraints"),
+    [
+        ("x^4 + y^4 + 2*x^2*y^2 - 2*x^2 - 2*y^2 + 1", []),
+        ("x^4 + y^4 - x^3*y - x*y^3", ["100 <= x <= 200", "100 <= y <= 200"]),
+        ("x^2 + y^2 - 2", ["x*y == 1"]),
+    ],
+)
+def test_an_optimum_of_zero_is_reached_in_any_unit(objective, constraints, unit):
+    solution = solve(f"{unit}*({objective})", *constraints)
+    assert (solution.status, solution.proved) == ("optimal", True)
+    assert solution.lower <= 0 <= solution.upper
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("degree", "constraints"),
+    [(1, ["-1 <= x <= 2", "0 <= y <= 1"]), (1, ["x^2 + y^2 + z^2 <= 1"]), (2, [])],
+)
+def test_a_definite_form_with_long_coefficients_is_optimal_at_zero(degree, constraints, seed):
+    basis = sympy.Matrix(
+        sorted(sympy.itermonomials(sympy.symbols("x y z"), degree, degree), key=str)
+    )
+    roots = sympy.Matrix(np.random.default_rng(seed).normal(size=(8, len(basis)))) * basis
+    solution = solve(sympy.expand(roots.dot(roots)), *constraints)
+    assert (solution.status, solution.proved) == ("optimal", True)
+    assert solution.lower <= 0 <= solution.upper
+
+
+def test_only_forms_on_a_cone_have_their_bound_raised():
+    form = "x^4 + y^4 - 3*x^2*y^2"
+    assert solve(f"{form} + 2", "x*y >= 2*y^2", "y^2 >= 0").lower == 2
+    assert solve(form, "x^2 + y^2 <= 2").lower <= -1
+    assert solve(f"{form} + 2").status == "unbounded"
+    assert cm.certify(cm.PolynomialProblem(form), {"x": [0, 0]}).lower == -np.inf
 
 
 def test_a_concave_penalty_does_not_make_a_poor_corner_optimal():

@@ -10,5 +10,5 @@ What a polynomial problem's `proved` rests on:
 A relaxation's own ends and rays need `moment_problem` too.
 
 The rest cannot make a bound false. `repair`, `rational` and `restoration` only offer witnesses,
-`near_zero` measures a gap, and `contradiction` admits a point that is not proved.
+`near_zero` and `second_order` measure a gap, and `contradiction` admits a point that is not proved.
 """

@@ -11,23 +11,24 @@ from cvxmodels.core.certificate import Caveat, Certificate, Point
 from cvxmodels.numerics.verified.ball import Ball
 from cvxmodels.numerics.verified.rounding import round_down, round_up
 from cvxmodels.polynomial.algebra import monomials as mono
-from cvxmodels.polynomial.algebra.frame import Frame
 from cvxmodels.polynomial.algebra.polynomial import AffineForms, Polynomial, over_one_denominator
 from cvxmodels.polynomial.algebra.program import PolyProgram
 from cvxmodels.polynomial.certificate.identity import largest_on_box
-from cvxmodels.polynomial.certificate.near_zero import rounding_width, weakest_variation
+from cvxmodels.polynomial.certificate.near_zero import Variation
 from cvxmodels.polynomial.certificate.point import FeasiblePoint
 
 MAX_CURVE_DEGREE = 4
 
 
 def interval(
-    program: PolyProgram, frame: Frame, bound: float, point: FeasiblePoint | None
+    program: PolyProgram, variation: Variation, bound: float, point: FeasiblePoint | None
 ) -> Certificate:
     """The certificate, in the user's sense and without witnesses, from a bound and a point."""
     low: Fraction | float = bound
     high: Fraction | float = point.upper if point else math.inf
     must_meet = False
+    if low > -math.inf and _is_homogeneous(program):
+        low = program.objective.offset
     if values := lattice(program):
         origin, spacing = values
         if low > -math.inf:
@@ -40,9 +41,9 @@ def interval(
     upper = math.inf if high == math.inf else round_up(Fraction(high))
     scale, rounding, caveats = 0.0, 0.0, []
     if point and -math.inf < lower <= 0 <= upper and lower < upper:
-        scale = weakest_variation(program, frame, point.x)
+        scale = variation.weakest(point.x)
         # Only an exact fit is excused its rounding. Far from the origin, that can be any size.
-        rounding = rounding_width(program, point) if lower == 0 else 0.0
+        rounding = variation.rounding(point) if lower == 0 else 0.0
     if point and not point.proved:
         reason = (
             "its point is feasible only once the constraints' constants are moved by up to "
@@ -54,6 +55,16 @@ def interval(
     return Certificate(
         *ends, scale=scale, caveats=tuple(caveats), rounding=rounding, on_lattice=must_meet
     )
+
+
+def _is_homogeneous(program: PolyProgram) -> bool:
+    """Whether the constraints are forms, and the objective is a form plus a constant.
+
+    Then every whole positive multiple of a feasible point is feasible. So an objective that has any
+    lower bound has that constant as one.
+    """
+    forms = (program.objective.varying(), *program.constraints)
+    return all((mono.degrees(p.monomials) == p.degree).all() for p in forms)
 
 
 @np.errstate(all="ignore")

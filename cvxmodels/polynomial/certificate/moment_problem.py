@@ -22,7 +22,7 @@ from cvxmodels.numerics.verified.rounding import UNDERFLOW, round_up
 from cvxmodels.polynomial.algebra.polynomial import Polynomial, float_parts
 from cvxmodels.polynomial.algebra.program import PolyProgram
 from cvxmodels.polynomial.certificate.identity import all_semidefinite, in_user_units
-from cvxmodels.polynomial.certificate.near_zero import weakest_variation
+from cvxmodels.polynomial.certificate.near_zero import Variation
 from cvxmodels.polynomial.certificate.point import FeasiblePoint, check_point, prove
 from cvxmodels.polynomial.certificate.repair import Grams
 from cvxmodels.polynomial.certificate.restoration import trial_points
@@ -47,7 +47,7 @@ def certificate(
     scale = 0.0
     if -math.inf < lower <= 0 <= upper < math.inf:
         x = point.x if point else frame.outward(Moments(layout, [], primal["moments"]).mean())
-        scale = weakest_variation(program, frame, x)
+        scale = Variation(program, frame).weakest(x)
     dual = grams.named(layout) if "gram" in dual else dual
     ends = (-upper, -lower) if program.maximize else (lower, upper)
     return Certificate(*ends, primal, dual, scale, conditions(layout, primal, dual))

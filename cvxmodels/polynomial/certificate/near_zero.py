@@ -1,96 +1,153 @@
-"""What an interval that contains 0 is measured against, since a relative gap means nothing."""
+"""What an interval that contains 0 is measured against, since a relative gap means nothing.
+
+The measure is the objective's weakest variation around the point. Derivatives cannot give it alone.
+In f = P·g + h, a penalty g may vanish on a curve, or at several points, and h decides among those
+while P hides it from floats. So the measure is also held down by f's exact coefficients.
+
+Theorem. Let g have whole coefficients, and leave the constant terms out. For every P, the greatest
+common divisor of f's coefficients is at most 2·max|gᵢ|·max|hᵢ|, unless h is a multiple of g.
+Proof: some gᵢfⱼ - gⱼfᵢ = gᵢhⱼ - gⱼhᵢ is not 0, and it is a whole multiple of that divisor.
+"""
 
 from __future__ import annotations
 
+import math
+from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.rounding import EPS, LAST_DIGITS, round_up
-from cvxmodels.polynomial.algebra import monomials as mono
 from cvxmodels.polynomial.algebra.box import two_values
-from cvxmodels.polynomial.algebra.frame import Frame
+from cvxmodels.polynomial.algebra.expansion import Refusal
+from cvxmodels.polynomial.algebra.frame import Frame, FramedProgram
 from cvxmodels.polynomial.algebra.frame_choice import (
     balanced,
     constant_directions,
     curvature_scale,
     power_of_two,
 )
-from cvxmodels.polynomial.algebra.polynomial import exact_point
+from cvxmodels.polynomial.algebra.polynomial import AffineForms, ExactPoint, Polynomial, exact_point
 from cvxmodels.polynomial.algebra.program import PolyProgram
+from cvxmodels.polynomial.algebra.summands import typed_summands
 from cvxmodels.polynomial.certificate.point import FeasiblePoint
+from cvxmodels.polynomial.certificate.second_order import least_rise
 
-_MAX_ENTRIES = 5e7  # terms times variables, for a singular value decomposition of seconds
-
-
-def neighbourhood(program: PolyProgram, frame: Frame, x: Array) -> Frame:
-    """The frame whose unit cube counts as the surroundings of x.
-
-    A variable moves by no more than its scale in `frame`, the larger of its own size and 1, and the
-    distance at which higher terms overtake lower ones. So neither a wide box, a tiny coefficient
-    nor a far origin can enlarge it. An integer moves by no more than 1.
-    """
-    centre = x * program.shifts_cheaply
-    own = np.maximum(abs(x), np.minimum(1, 2 * balanced(program.unconstrained())))
-    curved = np.maximum(1, curvature_scale(program, Frame(centre, np.ones(program.n))))
-    own = np.where(program.whole, np.minimum(own, 1), own)
-    return Frame(centre, power_of_two(np.min([frame.radii, own, curved], axis=0)))
+_MAX_ENTRIES = 5e7  # of a dense matrix of derivatives, whose decomposition then takes seconds
 
 
-def weakest_variation(program: PolyProgram, frame: Frame, x: Array) -> float:
-    """The least change of the objective over the surroundings of x, among directions that have any.
+@dataclass(frozen=True, eq=False)
+class Variation:
+    """How much the objective of `program` changes around a point. `text` is how it was typed."""
+
+    program: PolyProgram
+    frame: Frame
+    text: str | None = None
+
+    def weakest(self, x: Array) -> float:
+        """The scale of a gap around 0. It is 0 if none can be found.
+
+        It is at most the weakest variation along a line, and that of the weakest typed term. By the
+        theorem above, no penalty enlarges the coefficients' common divisor, so that is the third
+        limit. Coefficients with many digits make the divisor tiny, though. So at a strict local
+        minimizer, which lies in no valley, the scale may exceed it up to the least rate of rise.
+        Another minimizer may then be lower by what a multiplied-out penalty hides, so the scale
+        stays below 1 and below every difference between the sizes of the coefficients.
+        """
+        program = self.program
+        if program.objective.degree == 0:
+            return 1.0
+        framed = self._surroundings(x).normalize(program)
+        if not (along_lines := _along_lines(framed)) or self._summands is None:
+            return 0.0
+        units = _decimal_units(framed.frame)
+        f = program.objective.substituted(AffineForms([(i, u)] for i, u in enumerate(units, 1)))
+        divisor, difference = _divisor_and_difference(f.varying())
+        rise = least_rise(framed, framed.frame.inward(x), program.whole) * round_up(framed.unit)
+        limit = max(divisor, min(rise, 1.0, difference))
+        return min(along_lines, limit, *map(round_up, self._of_summands(framed.frame)))
+
+    def rounding(self, point: FeasiblePoint) -> float:
+        """How much of an interval the rounding of the point's coordinates explains.
+
+        Only an exact fit is excused, in which each typed term vanishes. So the rounding of a penalty
+        does not cover for another term. Whole and two-valued coordinates are not rounded at all.
+        """
+        program, x = self.program, exact_point(point.x)
+        if program.whole.any() or any(map(two_values, program.equalities)):
+            return 0.0
+        excesses = [abs(term.at(x)) - _rounding(term, x) for term in self._summands or ()]
+        if any(excess > 0 for excess in excesses):
+            sizes = self._of_summands(self._surroundings(point.x))
+            if any(a > Fraction(LAST_DIGITS) * b for a, b in zip(excesses, sizes, strict=True)):
+                return 0.0
+        return round_up(_rounding(program.objective, x) + 2 * abs(point.upper - point.value))
+
+    def local(self, x: Array) -> float:
+        """The weakest variation along a line, which a penalty can enlarge."""
+        if self.program.objective.degree == 0:
+            return 1.0
+        return _along_lines(self._surroundings(x).normalize(self.program))
+
+    @cached_property
+    def _summands(self) -> list[Polynomial] | None:
+        """The typed terms, or None if they are too many to multiply out one by one."""
+        try:
+            return typed_summands(self.text, self.program) if self.text else []
+        except (Refusal, RecursionError):
+            return None
+
+    def _of_summands(self, frame: Frame) -> list[Fraction]:
+        """The variation of each typed term: its largest coefficient about the frame's centre."""
+        forms = Frame(frame.centre, np.array(_decimal_units(frame), float)).forms
+        return [term.varying().largest for term in forms.put_into(self._summands or ())]
+
+    def _surroundings(self, x: Array) -> Frame:
+        """The frame whose unit cube counts as the surroundings of x.
+
+        A variable moves by no more than its scale in `frame`, the larger of its own size and 1, and
+        the distance at which higher terms overtake lower ones. So neither a wide box, a tiny
+        coefficient nor a far origin can enlarge it. An integer moves by no more than 1.
+        """
+        program = self.program
+        centre = x * program.shifts_cheaply
+        own = np.maximum(abs(x), np.minimum(1, 2 * balanced(program.unconstrained())))
+        curved = np.maximum(1, curvature_scale(program, Frame(centre, np.ones(program.n))))
+        own = np.where(program.whole, np.minimum(own, 1), own)
+        return Frame(centre, power_of_two(np.min([self.frame.radii, own, curved], axis=0)))
+
+
+def _along_lines(framed: FramedProgram) -> float:
+    """The least change of the objective over the unit cube, among directions that have any.
 
     The derivative along v is a polynomial whose coefficients are linear in v, so the weakest
-    direction belongs to the least singular value of that map. A penalty on a curved constraint
-    shows its weak direction only in the terms up to degree 2, and one on an active constraint
-    only in the multipliers, so those are measured too. The result is 0 if floats cannot see it.
+    direction belongs to the least singular value of that map. The result is 0 if floats cannot see
+    that value.
     """
-    n = program.n
-    if program.objective.degree == 0:
-        return 1.0
-    if len(program.objective) * n > _MAX_ENTRIES:
+    f, n = framed.objective, framed.n
+    if max(len(f), len(framed.polynomials), n) * n > _MAX_ENTRIES:
         return 0.0
-    framed = neighbourhood(program, frame, x).normalize(program)
-    table, slopes = framed.objective.gradient(n)
-    whole = np.linalg.svd(slopes, compute_uv=False)
-    noise = LAST_DIGITS * whole[0]
-    unseen = len(program.objective.variables) - (whole > noise).sum()
-    if unseen and unseen > len(constant_directions(program.objective, n)):
+    sizes = np.linalg.svd(f.gradient(n)[1], compute_uv=False)
+    seen = sizes[sizes > LAST_DIGITS * sizes[0]]
+    if (unseen := len(f.variables) - len(seen)) and unseen > len(constant_directions(f, n)):
         return 0.0
-    sizes = [whole, np.linalg.svd(slopes[mono.degrees(table) <= 1], compute_uv=False)]
-    active = [g.gradient(n) for g in framed.constraints if abs(g.offset) < 1e-9]
-    if active and not table[0].any():
-        normals = np.array([columns[~rows.any(axis=1)].sum(axis=0) for rows, columns in active])
-        sizes.append(abs(np.linalg.lstsq(normals.T, slopes[0])[0]))
-    if _is_discrete(program):
-        # Between discrete points no derivative shows what a penalty hides. It does show in the
-        # differences between coefficients, which the penalty alone would make equal.
-        magnitudes = np.unique(abs(framed.objective.coefficients))
-        sizes.append(np.diff(magnitudes, prepend=0.0))
-    least = min(size for size in np.concatenate(sizes) if size > noise)
-    return min(least * round_up(framed.unit), _hidden_variation(program))
+    return float(seen[-1]) * round_up(framed.unit)
 
 
-def _hidden_variation(program: PolyProgram) -> float:
-    """A cap on the scale, for what a penalty hides from any test at one point.
-
-    P·(x² - 1)² is steep around each of its zeros, while the other terms decide between them. Those
-    terms show in the least exact difference between the sizes of the coefficients, unless the
-    penalty's own coefficients all differ. So the cap is also at most 1.
-    """
-    f = program.objective.varying()
+def _divisor_and_difference(f: Polynomial) -> tuple[float, float]:
+    """The coefficients' greatest common divisor, and the least difference between their sizes."""
     steps = np.diff(np.unique(abs(f.integers)), prepend=0)
-    return min(1.0, round_up(Fraction(steps.min(), f.denominator)))
+    divisor, least = (Fraction(k, f.denominator) for k in (math.gcd(*steps), steps.min()))
+    return round_up(divisor), round_up(least)
 
 
-def rounding_width(program: PolyProgram, point: FeasiblePoint) -> float:
-    """How much of an interval the rounding of the point's coordinates explains."""
-    if _is_discrete(program):  # Such coordinates are exact, whatever the objective's slope.
-        return 0.0
-    sensitivity = round_up(program.objective.sensitivity(exact_point(point.x)))
-    return 2 * (EPS * sensitivity + abs(round_up(point.upper - point.value)))
+def _decimal_units(frame: Frame) -> list[Fraction]:
+    """Powers of ten near the frame's scales. A change of units is mostly by such a factor."""
+    return [Fraction(10) ** int(k) for k in np.log10(frame.scale)]
 
 
-def _is_discrete(program: PolyProgram) -> bool:
-    return bool(program.whole.any()) or any(map(two_values, program.equalities))
+def _rounding(p: Polynomial, point: ExactPoint) -> Fraction:
+    """How much p changes when each coordinate moves in its last place, at both ends."""
+    return 2 * Fraction(EPS) * p.sensitivity(point)

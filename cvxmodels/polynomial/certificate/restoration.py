@@ -15,7 +15,7 @@ from cvxmodels.polynomial.algebra.evaluator import Evaluator
 from cvxmodels.polynomial.algebra.frame import Frame
 from cvxmodels.polynomial.algebra.polynomial import exact_point
 from cvxmodels.polynomial.algebra.program import PolyProgram
-from cvxmodels.polynomial.certificate.near_zero import weakest_variation
+from cvxmodels.polynomial.certificate.near_zero import Variation
 from cvxmodels.polynomial.certificate.point import FeasiblePoint, check_point, prove
 from cvxmodels.polynomial.relaxation.extraction import Moments
 from cvxmodels.polynomial.relaxation.layout import MomentLayout
@@ -48,7 +48,7 @@ def ties(
     others = [d for point in points if (d := abs(point.value - best.value)) > allowed]
     # The weakest variation takes time to find, and matters only for values that are very close.
     if others and min(others) * 10**6 < program.objective.substituted(frame.forms).varying().unit:
-        allowed += Fraction(min(1e-9 * weakest_variation(program, frame, best.x), 1e300))
+        allowed += Fraction(min(1e-9 * Variation(program, frame).weakest(best.x), 1e300))
     return [point for point in points if abs(point.value - best.value) <= allowed]
 
 

@@ -12,6 +12,7 @@ from cvxmodels.core.certificate import Point
 from cvxmodels.numerics.verified.rounding import round_down
 from cvxmodels.polynomial.algebra import monomials as mono
 from cvxmodels.polynomial.certificate.region import TREE
+from cvxmodels.polynomial.certificate.near_zero import Variation
 from cvxmodels.polynomial.moment_model import MomentModel
 from cvxmodels.polynomial.search.incumbent import LocalSearch
 from cvxmodels.polynomial.search.settings import Turns
@@ -23,7 +24,8 @@ if TYPE_CHECKING:
 class Branching:
     """A tree that grows in turns. `budget` is the `Work` for all of them."""
 
-    def __init__(self, local: LocalSearch, budget: float) -> None:
+    def __init__(self, local: LocalSearch, variation: Variation, budget: float) -> None:
+        self.variation = variation
         self.local, self.program, self.job = local, local.program, local.job
         self.budget, self.granted, self.seconds = budget, 0.0, 0.0
         self.tree: SpatialTree | None = None
@@ -86,7 +88,7 @@ class Branching:
         from cvxmodels.polynomial.search.tree import SpatialTree  # It imports HiGHS.
 
         began, self.granted = self.job.elapsed(), min(self.granted + work, self.budget)
-        self.tree = self.tree or SpatialTree(self.local, self.moments)
+        self.tree = self.tree or SpatialTree(self.local, self.variation, self.moments)
         while not (self.tree.finished or self.tree.work >= self.granted or self.job.expired()):
             self.tree.step()
         self.seconds += self.job.elapsed() - began

@@ -47,7 +47,7 @@ class PolynomialSearch(Search):
         super().__init__(job, "local search", budget)
         self.problem, self.program = problem, problem.program
         self.local = LocalSearch(problem.program, problem.frame, job)
-        self.branching = Branching(self.local, self.budget if branch else 0)
+        self.branching = Branching(self.local, problem.variation, self.budget if branch else 0)
         self.lower = -math.inf  # from the relaxations, with `dual` as its witness
         self.dual: Point = {}
         self.floor = problem.trivial_bound
@@ -71,7 +71,7 @@ class PolynomialSearch(Search):
 
     def judged(self, bound: float) -> Certificate:
         """The certificate from this bound and the best point."""
-        return interval(self.program, self.problem.frame, bound, self.local.best)
+        return interval(self.program, self.problem.variation, bound, self.local.best)
 
     def interval(self) -> tuple[float, float]:
         return self.proof.lower, self.proof.upper
@@ -118,7 +118,7 @@ class PolynomialSearch(Search):
         """A value well above the minimum, where the feasible set is not known to be compact."""
         if self.program.boxed or self.local.best is None:
             return None
-        level = self.upper + self.local.variation()
+        level = self.upper + self.problem.variation.local(self.local.best.x)
         return level if math.isfinite(level) else None
 
     def conclusion(self) -> Certificate:
@@ -284,7 +284,7 @@ class PolynomialSearch(Search):
         first = self.allowance() > self.budget
         effort.budget, effort.target, effort.spent = min(self.allowance(), share), self.upper, 0.0
         if best and abs(self.upper) < self.job.tol * model.layout.unit:
-            effort.scale = self.local.variation()
+            effort.scale = self.problem.variation.weakest(best.x)
         if self.proof.on_lattice:  # The bound must come within 1 of the target.
             tol = min(tol, max(0.25 / max(abs(self.upper), 1), 1e-12))
         solution = attempt(model, self.job.inner(solver=solver, tol=tol))

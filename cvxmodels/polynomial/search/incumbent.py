@@ -20,7 +20,6 @@ from cvxmodels.polynomial.algebra.frame_choice import (
     power_of_two,
 )
 from cvxmodels.polynomial.algebra.program import PolyProgram
-from cvxmodels.polynomial.certificate.near_zero import weakest_variation
 from cvxmodels.polynomial.certificate.point import FeasiblePoint, check_point
 from cvxmodels.polynomial.certificate.restoration import Restorer, better, ties
 from cvxmodels.polynomial.lasserre_solution import RelaxationSolution
@@ -66,11 +65,6 @@ class LocalSearch:
         """Whether several minimizers are likely: with integers, or two variables that are alike."""
         sizes = np.bincount(self.evaluator.slope_keys[:, 1], abs(self.evaluator.slopes).sum(axis=1))
         return bool(self.program.whole.any() or len(np.unique(sizes.round(12))) < len(sizes))
-
-    def variation(self) -> float:
-        """The objective's weakest variation around the best point, which scales a gap near 0."""
-        assert self.best is not None
-        return weakest_variation(self.program, self.initial.frame, self.best.x)
 
     def affordable(self, most: int) -> int:
         """A number of starts that costs a small share of a relaxation."""

@@ -20,6 +20,7 @@ from cvxmodels.polynomial.algebra import monomials as mono
 from cvxmodels.polynomial.algebra.program import PolyProgram
 from cvxmodels.polynomial.certificate.interval import interval, lattice
 from cvxmodels.polynomial.certificate.lifting import CLIQUES, Lifting, with_columns
+from cvxmodels.polynomial.certificate.near_zero import Variation
 from cvxmodels.polynomial.certificate.region import Box
 from cvxmodels.polynomial.search.incumbent import LocalSearch
 from cvxmodels.polynomial.search.linear import Answer, LinearRelaxation, Start
@@ -52,7 +53,8 @@ class SpatialTree(BestFirst[Box, State]):
     cliques   the entry of the dual point that names the columns beyond the problem's own
     """
 
-    def __init__(self, local: LocalSearch, moments: bool) -> None:
+    def __init__(self, local: LocalSearch, variation: Variation, moments: bool) -> None:
+        self.variation = variation
         program, self.local, self.moments = local.program, local, moments
         sets = [tuple(range(1, program.n + 1))] if moments else _missing_products(program)
         self.cliques = {CLIQUES: np.array(sets)} if sets else {}
@@ -88,14 +90,14 @@ class SpatialTree(BestFirst[Box, State]):
         tol = Fraction(self.local.job.tol)
         target = best.upper - tol * abs(best.upper) * 9 / 10
         if 0 <= best.upper < tol * first.unit:
-            scale = self.local.variation()
+            scale = self.variation.weakest(best.x)
             if math.isfinite(scale) and best.upper < (width := tol * Fraction(scale) / 4):
                 target = -width
         if values := lattice(program):
             origin, spacing = values
             # Any bound above the next lower value is rounded up to the best one.
             above = origin + spacing * ((best.upper - origin) // spacing - Fraction(15, 16))
-            must_meet = interval(program, first.frame, -math.inf, best).on_lattice
+            must_meet = interval(program, self.variation, -math.inf, best).on_lattice
             return above if must_meet else min(above, target)
         return target
 

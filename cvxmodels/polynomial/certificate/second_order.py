@@ -1,0 +1,84 @@
+"""How fast the objective rises from a strict local minimizer, by the second-order conditions.
+
+If the binding inequalities have positive multipliers, and the Lagrangian's Hessian is positive
+definite on the tangent space of the binding constraints, then the objective rises in every feasible
+direction, at least at the rate of one of those multipliers or eigenvalues.
+
+Just beside a curve of minimizers the Hessian is positive definite too, through the point's own
+error. Kantorovich's condition tells the cases apart: Newton's step must be short compared with the
+distance over which the Hessian can change by its least eigenvalue.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+import scipy.linalg
+
+from cvxmodels.numerics.arrays import Array
+from cvxmodels.numerics.verified.rounding import LAST_DIGITS
+from cvxmodels.polynomial.algebra import monomials as mono
+from cvxmodels.polynomial.algebra.evaluator import Evaluator
+from cvxmodels.polynomial.algebra.program import PolyProgram
+
+_ACTIVE = 1e-9  # the most that a converged local search leaves of a normalized constraint
+_KANTOROVICH = 1 / 4  # The theorem needs 1/2. With half of that, the eigenvalue is right to 30%.
+
+
+def least_rise(program: PolyProgram, u: Array, fixed: Array) -> float:
+    """The least of those rates at u, or 0 if floats do not show u to be such a minimizer.
+
+    `program` is normalized, with u in its unit cube. The variables in the mask `fixed` stay as
+    they are, and the result is infinite if no direction is left.
+    """
+    evaluator = Evaluator(program, fixed)
+    powers, free = evaluator.powers(u[:, None]), ~evaluator.fixed
+    slopes = evaluator.jacobians(evaluator.slopes @ powers)[0][:, free]
+    inequality = evaluator.is_inequality[:, 0]
+    active = ~inequality | ((evaluator.levels @ powers)[1:, 0] < _ACTIVE)
+    multipliers, binding = _multipliers(slopes[0], slopes[1:], active, inequality)
+
+    weights = np.append(1.0, -multipliers)
+    owner, *entry = evaluator.curvature_keys.T
+    hessian = np.zeros((program.n, program.n))
+    np.add.at(hessian, tuple(entry), weights[owner] * (evaluator.curvatures @ powers)[:, 0])
+    # A variable that neither the objective nor a binding constraint holds may take any value.
+    owner, variable = evaluator.slope_keys.T
+    held = np.isin(np.flatnonzero(free), variable[np.append(True, binding)[owner]])
+    slopes, moving = slopes[:, held], np.flatnonzero(free)[held]
+    tangents = _null_space(slopes[1:][binding])
+    curvatures, axes = np.linalg.eigh(tangents.T @ hessian[np.ix_(moving, moving)] @ tangents)
+
+    # On the unit cube, no third derivative of a term exceeds its coefficient times its degree cubed.
+    bounds = [abs(p.coefficients) @ mono.degrees(p.monomials) ** 3 for p in program.polynomials]
+    lipschitz = abs(weights) @ bounds
+    if len(curvatures):
+        if curvatures[0] <= LAST_DIGITS * lipschitz:
+            return 0.0
+        step = np.linalg.norm(slopes[0] @ tangents @ axes / curvatures)
+        if step * lipschitz > _KANTOROVICH * curvatures[0]:
+            return 0.0
+    return float(np.append(curvatures, multipliers[binding & inequality]).min(initial=np.inf))
+
+
+def _multipliers(
+    gradient: Array, normals: Array, active: Array, inequality: Array
+) -> tuple[Array, Array]:
+    """Least-squares multipliers, and a mask of the active constraints that bind.
+
+    An inequality whose multiplier is not clearly positive is released, and the rest found again.
+    """
+    while True:
+        multipliers = np.zeros(len(active))
+        multipliers[active] = np.linalg.lstsq(normals[active].T, gradient)[0]
+        released = active & inequality & (multipliers <= LAST_DIGITS)
+        if not released.any():
+            return multipliers, active
+        active = active & ~released
+
+
+def _null_space(normals: Array) -> Array:
+    """Constraints that are tangent to each other, as nearly as they are active, count as one."""
+    if not normals.size:
+        return np.eye(normals.shape[1])
+    _, sizes, rows = scipy.linalg.svd(normals, full_matrices=len(normals) < normals.shape[1])
+    return rows[(sizes > _ACTIVE**0.5).sum() :].T
