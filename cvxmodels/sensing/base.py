@@ -16,7 +16,7 @@ from typing import ClassVar, Literal
 import numpy as np
 
 from cvxmodels.core.certificate import Certificate, Point, Shapes, Side, times
-from cvxmodels.core.kkt import Condition, condition
+from cvxmodels.core.kkt import Condition
 from cvxmodels.core.lazy import cp
 from cvxmodels.core.model import Footprint, Model, Scaled
 from cvxmodels.core.route import Route
@@ -27,7 +27,6 @@ from cvxmodels.sensing.certificate import (
     completion,
     conditions,
     multipliers,
-    origin,
     products,
 )
 from cvxmodels.sensing.certificate.feasibility import Feasibility
@@ -189,15 +188,10 @@ class L1Model(SensingModel):
 
     @np.errstate(all="ignore")
     def conditions(self, primal: Point, dual: Point) -> Sequence[Condition]:
-        system, effort = self.system, Effort.of(1e-6, math.inf)
-        x, nu = completion.l1(self.l1_problem, *self.given(primal, dual), effort)
-        g = products.correlations(system, nu)
-        found = conditions.l1(self.l1_problem, x, system.residual(x), nu, g)
-        if system.sigma and (near := origin.bracket(system)):
-            # Rounding hides the slack of the constraint here, but the optimum shows what it costs.
-            size = system.regularizer.value(x)
-            found += (condition("complementarity", "mu", max(size - near.upper, 0), size),)
-        return found
+        problem, system, effort = self.l1_problem, self.system, Effort.of(1e-6, math.inf)
+        x, nu = completion.l1(problem, *self.given(primal, dual), effort)
+        found = conditions.l1(problem, x, system.residual(x), nu, products.correlations(system, nu))
+        return found + bounds.repair_condition(problem, self._feasibility, x, effort)
 
     def slack(self, dual: Point) -> Array:
         system = self.system

@@ -18,6 +18,7 @@ from cvxmodels.sensing.base import SensingModel, real_inner
 from cvxmodels.sensing.certificate import bounds, completion, conditions, products
 from cvxmodels.sensing.certificate.products import Effort
 from cvxmodels.sensing.data.operators import LinearMap
+from cvxmodels.sensing.data.system import norm
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -64,7 +65,10 @@ class LeastNorm(SensingModel):
         system, effort = self.system, Effort.of(1e-6, math.inf)
         x, nu = completion.least_norm(system, *self.given(primal, dual), effort)
         g = products.correlations(system, nu)
-        return conditions.least_norm(system, x, system.residual(x), g)
+        found = conditions.least_norm(system, x, system.residual(x), g)
+        if repaired := self._feasibility.bound(x if system.b.any() else system.zeros(), effort):
+            found += conditions.repair_cost(norm(x - repaired.x), repaired.bound)
+        return found
 
     def _in_units(self, a: float, beta: float) -> tuple[dict[str, float], float]:
         return {}, beta / a**2

@@ -438,6 +438,80 @@ def judge_offset(claims, A, b, form, level):
         judge_answer(claims, solution, A, b, truth, level.get("sigma", 0), rounding)
 
 
+def draw_hidden(rng):
+    """A small signal beside a large term that costs little or nothing, in rows of its own or not.
+
+    The term is large by its entry of x, by its column, by its row, or as a second column of b.
+    """
+    n, large = rng.integers(2, 5), 2.0 ** rng.integers(16, 54)
+    A, x = np.eye(n) + (rng.random((n, n)) < 0.3) * rng.integers(1, 3), rng.integers(1, 4, n) / 4
+    A[1:, 0] *= large < 2**36
+    weights, kind = rng.choice([0, 1, 1, 1e3], n), rng.choice(["entry", "column", "row", "copy"])
+    weights[0] = rng.choice([0, 1 / large]) * (kind == "entry") + (kind in ("column", "row"))
+    if kind == "entry":
+        x[0] *= large
+    elif kind != "copy":
+        A[np.s_[:, 0] if kind == "column" else 0] *= large
+    b = A @ x
+    levels = [{}, {}, {"sigma": 0.1}, {"sigma": norm(b) * (1 - 1e-13)}, {"weight": 1e3}]
+    level = [*levels, {"penalty": 0.01}, {"penalty": 1 / large}][rng.integers(7)]
+    form = rng.choice(["matrix", "matrix", "redundant", "operator"])
+    data = {"A": A, "b": b, "weights": weights, "level": level, "form": form}
+    return data | {"copy": large * (kind == "copy"), "shares": rng.choice([0, 0.5, 0.99, 1.01], 2)}
+
+
+def judge_hidden(claims, A, b, weights, level, form, copy, shares):
+    """`certify` gets the answer with its small entries spoiled, with and without the good dual."""
+    n, options = A.shape[1], level if "weight" in level else level | {"weights": weights}
+    model = {"penalty": cm.Lasso, "weight": cm.ExactPenalty}.get(next(iter(level), None))
+    model, weights = model or cm.BasisPursuit, options.get("weights", np.ones(n))
+    judge = oracle.L1(exact(A), exact(b), costs=weights, **level)
+    least, most = judge.optimum(1)
+    # A second column of b that an unpenalized column fits exactly leaves the optimum as it is.
+    is_copied = copy > 1 and math.frexp(copy)[0] == 0.5 and not weights[0]
+    B = np.c_[b, copy * A[:, 0]] if is_copied else b
+    solutions = list(answers(claims, problem := model(A, B, **options)))
+    if (best := solutions[0]).upper == math.inf:
+        return
+    nu, padding = best.dual["nu"], np.zeros((0, *B.shape[1:]))
+    if form == "redundant" and not level and np.linalg.cond(A[1:]) < 100:
+        mix = np.r_[0, 0.1, 0.3, 0.7][:n]
+        problem = model(np.vstack([A, mix @ A]), np.r_[B, [mix @ B]], **options)
+        nu = np.r_[nu, 0 * nu[:1]]
+    elif form == "operator" and "weights" in options and np.linalg.cond(A) < 100:
+        padding = np.zeros((2**15, *B.shape[1:]))  # It is then too large to be written out.
+        M = aslinearoperator(sp.hstack([sp.csr_array(A), sp.csr_array((n, 2**15))], "csr"))
+        problem = model(M, B, weights=np.r_[weights, np.ones(2**15)], **level)
+    for share, dual in zip(shares, ({"nu": nu}, None), strict=True):
+        x = (best.x.T * np.r_[1, np.full(n - 1, share)]).T
+        checked = cm.certify(problem, {"x": np.r_[x, padding]}, dual)
+        if checked.status == "optimal":
+            solutions += [checked] if is_moved(checked) or problem.A.shape == A.shape else []
+            judge_point(claims, checked, x, judge, least, most)
+    for solution in (s for s in solutions if s.status == "optimal" or s.proved):
+        rounding = judge_point(claims, solution, solution.x[:n], judge, least, most)
+        claims.optimum(solution, least, most, near_zero=rounding)
+
+
+def judge_point(claims, solution, x, judge, least, most):
+    """An optimal x has the optimal value itself. Return the width that its rounding explains."""
+    x = exact(x if x.ndim == 1 else x[:, 0])
+    r, cost = judge.A @ x - judge.b, judge.costs @ abs(x)
+    value = judge.upper(x) if judge.penalty else cost
+    if solution.status != "optimal" or judge.sigma > oracle.length(judge.b)[0] * (1 - 1e-15):
+        return 0
+    if not cost and all(abs(r) <= 32 * oracle.EPS * oracle.fitted_terms(judge.A, x)):
+        return solution.upper
+    if not judge.weight or abs(value - most) > judge.weight * oracle.length(r)[1]:
+        is_close = least * (1 - 4 * solution.tol) <= value <= most * (1 + 4 * solution.tol)
+        claims.require(is_close, f"x is optimal at {float(value)!r}, not at {float(least)!r}")
+    elif norm(r[1:].astype(float)) > 1e-3:  # A point that is repaired may pay less than x does.
+        claims.at_most(judge.upper(x), most * (1 + 4 * solution.tol), "a costly x is optimal")
+    excess = oracle.length(r[1:])[0] - judge.sigma
+    claims.require(judge.penalty or judge.weight or cost or excess < 1e-3, "x is not feasible")
+    return 0
+
+
 def draw_sparsest(rng):
     data = draw_mixed_magnitudes(rng) if rng.random() < 0.25 else draw_system(rng)
     if rng.random() < 0.3:
@@ -480,5 +554,6 @@ KINDS = {
     "groups": Kind(draw_groups, judge_groups),
     "whole noise": Kind(draw_whole_noise, judge_whole_noise),
     "offset": Kind(draw_offset, judge_offset),
+    "hidden": Kind(draw_hidden, judge_hidden),
     "sparsest": Kind(draw_sparsest, judge_sparsest),
 }

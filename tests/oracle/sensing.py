@@ -49,6 +49,13 @@ def least_squares(A, b):
     return x, A @ x - b if len(x) else -b
 
 
+def fitted_terms(A, x):
+    """Each row's terms in Ax, plus those that a fit on the support of x brings from other rows."""
+    B, terms = A[:, np.flatnonzero(x)], abs(A) @ abs(x)
+    projection = [least_squares(B, row)[1] + row for row in exact(np.eye(len(A)))]
+    return terms + abs(np.array(projection)) @ terms
+
+
 class L1:
     """Basis pursuit with `sigma`, the lasso with `penalty`, or the exact penalty with `weight`.
 

@@ -309,6 +309,43 @@ def test_an_unpenalized_offset_hides_no_misfit(column, level):
     assert solution.status == "bracketed" or solution.x[1] > 0.9
 
 
+@pytest.mark.parametrize(
+    ("problem", "poor", "optimum"),
+    [
+        (cm.BasisPursuit(np.eye(2), [1e8, 1], weights=[0, 1]), [1e8, 0], 1),
+        (cm.BasisPursuit(np.eye(2), [1e8, 1], weights=[1e-8, 1]), [1e8, 0.5], 2),
+        (cm.BasisPursuit(np.eye(2), [1e8, 1], 0.25, weights=[0, 1]), [1e8, 0.5], 0.75),
+        (cm.BasisPursuit(np.eye(2), [1e8, 1], weights=[0, 0]), [1e8, 0.5], 0),
+        (cm.BasisPursuit(np.eye(2), [[1e9, 0], [0, 1]], weights=[0, 1]), [[1e9, 0], [0, 0]], 1),
+        (cm.BasisPursuit([[1]], [1e14], 1e14 - 1), [0], 1),
+        (cm.ExactPenalty(np.diag([1e15, 1]), [1e15, 1], 10), [1, 0], 2),
+        (cm.LeastNorm([[1e9, 1], [1e9, -1]], [1e9 + 1, 1e9 - 1]), [1, 0.9995], 2),
+        (cm.Lasso([[1, 1], [0, 1], [0, 1]], [1e14 + 1, 1, 1], 1, [0, 0]), [1e14, 1.01], 0),
+    ],
+)
+def test_a_large_term_hides_no_poor_point_from_a_good_dual(problem, poor, optimum):
+    best = cm.solve(problem)
+    assert is_proved(best) and best.value == pytest.approx(optimum)
+    assert cm.certify(problem, best).status == "optimal"
+    assert cm.certify(problem, {"x": poor}, best.dual).status == "bracketed"
+
+
+@pytest.mark.parametrize("sigma", [0, 0.1])
+def test_a_large_column_of_b_leaves_no_small_one_unsolved(sigma):
+    problem = cm.BasisPursuit(np.eye(2), [[0.5, 1e15], [0.5, 0]], sigma, weights=[0, 0])
+    repaired = cm.certify(problem, {"x": [[0.5, 1e15], [0, 0]]})
+    assert repaired.status == "bracketed" and repaired.x[1, 0] >= 0.4
+
+
+@pytest.mark.parametrize("padding", [0, 2**15])
+def test_b_does_not_move_in_the_last_digits_of_an_offset_to_hide_a_signal(padding):
+    M = np.array([[1, 0, 0], [0, 1, 1], [0, 1, -1], [0, 0.4, -0.2]])[: 3 if padding else 4]
+    b, x = M @ [1e14, 0.7, 0.1], np.r_[1e14, np.zeros(2 + padding)]
+    M = aslinearoperator(np.c_[M, np.zeros((3, padding))]) if padding else M
+    checked = cm.certify(cm.BasisPursuit(M, b, weights=1.0 * (x == 0)), {"x": x})
+    assert checked.status == "bracketed" and checked.upper == pytest.approx(0.8)
+
+
 @pytest.mark.parametrize("model", [cm.BasisPursuit, lambda *data, **w: cm.Lasso(*data, 0.1, **w)])
 @pytest.mark.parametrize("m", [12, 300])
 def test_an_exact_fit_by_unpenalized_columns_is_optimal(model, m):

@@ -13,11 +13,19 @@ import math
 import numpy as np
 
 from cvxmodels.core.certificate import Certificate
+from cvxmodels.core.kkt import Condition
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.ball import Ball
 from cvxmodels.numerics.verified.error_free import accurate_product
 from cvxmodels.numerics.verified.norms import inner, norm
-from cvxmodels.sensing.certificate import conditions, multipliers, origin, products, repair
+from cvxmodels.sensing.certificate import (
+    conditions,
+    last_digits,
+    multipliers,
+    origin,
+    products,
+    repair,
+)
 from cvxmodels.sensing.certificate.enclosures import Enclosure
 from cvxmodels.sensing.certificate.feasibility import REPEATABLE, Feasibility, Feasible
 from cvxmodels.sensing.certificate.products import Effort
@@ -87,6 +95,28 @@ def l1(
         caveats=products.caveats(system) + found.caveats,
         rounding=rounding,
     )
+
+
+def repair_condition(
+    problem: L1Problem, feasibility: Feasibility, x: Array, effort: Effort
+) -> tuple[Condition, ...]:
+    """That the point whose objective is the upper bound is close to the x that was given."""
+    cost = problem.system.regularizer.value
+    if near := origin.bracket(problem.system):
+        # That point is not made from x, and columns may tie, so only the objectives are compared.
+        change = max(cost(near.x) - cost(x), cost(x) - near.upper, 0)
+        return conditions.repair_cost(change, near.upper + cost(x))
+    if problem.is_constrained:
+        found = feasibility.bound(x, effort)
+    elif problem.penalty or not (found := _unconstrained(problem, feasibility, x, effort)).x.any():
+        return ()
+    if found is None:
+        return ()
+    # A free entry costs nothing to move, so it is judged by the misfit that the repair removed.
+    hidden = last_digits.hidden_misfit(problem.system, x)
+    if hidden and not last_digits.hidden_misfit(problem.system, found.x):
+        return conditions.repair_cost(hidden, 1.0)
+    return conditions.repair_cost(cost(x - found.x), found.bound + cost(x))
 
 
 def _dual_bound(

@@ -48,6 +48,15 @@ def l1(problem: L1Problem, x: Array, residual: Array, nu: Array, g: Ball) -> tup
     return tuple(found)
 
 
+def repair_cost(change: float, size: float) -> tuple[Condition]:
+    """How far the repair moved a given x, in the norm of the objective.
+
+    A residual that is tiny beside b can still be worth the whole objective, if most of b is
+    explained by a term that costs little or nothing, or is noise.
+    """
+    return (condition("primal_feasibility", "x", change, size),)
+
+
 def _residual_conditions(
     problem: L1Problem, x: Array, residual: Array, nu: Array, terms: float
 ) -> list[Condition]:

@@ -68,6 +68,9 @@ class Feasibility:
         """The bound from x, repaired if need be. None if there is no support for any bound."""
         system, groups = self.system, self.system.regularizer
         x, residual = repair.feasible(system, x, self.order == 1, effort.deadline)
+        if len(groups.free) and system.is_met(x, residual.entries.mid):
+            refit = last_digits.without_hidden_misfit(system, x, effort.deadline)
+            x, residual = refit, residual if refit is x else products.residual(system, refit)
         if system.has_entries and len(groups.free) and x.any() and not groups.weighted(x).any():
             residual = products.accurate_residual(system, x)  # It makes up the whole bound.
         if (first := self._bound(x, residual, effort)) is None or first.exact is None:
@@ -90,7 +93,7 @@ class Feasibility:
 
         def feasible(enclosure: Enclosure) -> Feasible:
             center = enclosure.center.mid
-            differs = center is not x and abs(center - x).sum() > effort.accuracy * abs(x).sum()
+            differs = center is not x and repair.differs(system, x, center, effort.accuracy)
             return Feasible(x, r, self.norm_above(enclosure), exact=center if differs else None)
 
         is_met, found = system.is_met(x, r), []
@@ -145,7 +148,7 @@ class Feasibility:
         self, x: Array, reason: str, effort: products.Effort, keep_zeros: bool
     ) -> Feasible | None:
         """x as the solution for a b that differs from the user's in its last digits."""
-        if not (found := last_digits.solution(self.system, x, keep_zeros, effort.deadline)):
+        if not (found := last_digits.solution(self.system, x, keep_zeros, effort)):
             return None
         x, move = found
         caveat = Caveat("upper", f"{reason}. It holds for a b within {move.max():.1e} of yours")

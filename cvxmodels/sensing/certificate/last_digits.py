@@ -6,6 +6,7 @@ Every answer that rests on these tests carries a caveat.
 from __future__ import annotations
 
 import contextlib
+from collections.abc import Iterator
 
 import numpy as np
 from scipy.linalg import svdvals
@@ -15,11 +16,12 @@ from cvxmodels.numerics.round_off import is_round_off, is_short
 from cvxmodels.numerics.verified.rounding import EPS, LAST_DIGITS
 from cvxmodels.sensing.certificate import products
 from cvxmodels.sensing.certificate.repair import NEGLIGIBLE
-from cvxmodels.sensing.data.least_squares import OutOfTime, Pseudoinverse
+from cvxmodels.sensing.data.least_squares import OutOfTime, Pseudoinverse, fits_each_row
 from cvxmodels.sensing.data.system import MOST_ROUNDING, System, inner, norm, real_form
 
 # With this condition number, a move in the last digits of b changes x by about 1e-6 of itself.
 _MOST_CONDITION = 1e8
+_UNSEEN = 1e-6  # A misfit of this share passes the KKT conditions at the default tol.
 
 
 def move(system: System, x: Array, keep_zeros: bool = False) -> Array | None:
@@ -41,24 +43,70 @@ def move(system: System, x: Array, keep_zeros: bool = False) -> Array | None:
 
 
 def solution(
-    system: System, x: Array, keep_zeros: bool, deadline: float
+    system: System, x: Array, keep_zeros: bool, effort: products.Effort
 ) -> tuple[Array, Array] | None:
-    """x, refined by least squares if need be, and its `move`; None if that stays too large."""
-    if (excess := move(system, x, keep_zeros)) is not None:
-        return x, excess
-    size = np.abs(x)
+    """x, refined by least squares if need be, and its `move`; None if that stays too large.
+
+    The last digits of a large row can be all the digits of a small one. A move that may hide such
+    a misfit is taken only from the fit on all columns, which shows that no x avoids it.
+    """
     with contextlib.suppress(OutOfTime):
-        masks = size > NEGLIGIBLE * size.max(), size > 0, size >= 0
-        # The masks are nested, so two with the same count are the same.
-        for kept in {mask.sum(): mask for mask in masks}.values():
-            # Equilibration magnifies a row of round-off, so the rows are also tried as given.
-            for rows in dict.fromkeys((system.equilibrated, system)):
-                inverse = Pseudoinverse(rows, np.flatnonzero(kept), deadline=deadline)
-                refit = inverse.refined(x * kept)
-                refit = np.maximum(refit, 0) if system.nonneg else refit
-                if (excess := move(system, refit, keep_zeros)) is not None:
-                    return refit, excess
+        for refit, uses_all in _refits(system, x, effort.deadline):
+            if (excess := move(system, refit, keep_zeros)) is None:
+                continue
+            if uses_all or _is_harmless(system, refit, excess, effort.accuracy):
+                return refit, excess
     return None
+
+
+def _refits(system: System, x: Array, deadline: float) -> Iterator[tuple[Array, bool]]:
+    """x, and then its refinements on ever larger supports, with whether that is every column."""
+    yield x, False
+    size = np.abs(x)
+    masks = size > NEGLIGIBLE * size.max(), size > 0, size >= 0
+    # The masks are nested, so two with the same count are the same.
+    for kept in {mask.sum(): mask for mask in masks}.values():
+        # Equilibration magnifies a row of round-off, so the rows are also tried as given.
+        for rows in dict.fromkeys((system.equilibrated, system)):
+            refit = Pseudoinverse(rows, np.flatnonzero(kept), deadline=deadline).refined(x * kept)
+            yield np.maximum(refit, 0) if system.nonneg else refit, bool(kept.all())
+
+
+def _is_harmless(system: System, x: Array, excess: Array, accuracy: float) -> bool:
+    """Whether a move is worth little even in the dearest column, or is each row's own rounding."""
+    effects = system.regularizer.unweighted(system.column_norms)
+    worth = norm(excess) / effects[effects > 0].min(initial=np.inf)
+    is_cheap = effects.any() and worth <= accuracy * system.regularizer.value(x)
+    return bool(is_cheap) or _is_own_rounding(system, x)
+
+
+def hidden_misfit(system: System, x: Array) -> float:
+    """By how much x misses the constraint, as a share of what its free entries leave of b.
+
+    That is 0 without free entries, and where each row misses only by its own rounding.
+    """
+    if not len(free := system.regularizer.free):
+        return 0.0
+    offset = system.zeros()
+    offset[free] = x[free]
+    excess, rest = norm(system.residual(x)) - system.sigma, norm(system.residual(offset))
+    if excess <= _UNSEEN * rest or _is_own_rounding(system, x):
+        return 0.0
+    return excess / max(rest, excess)
+
+
+def without_hidden_misfit(system: System, x: Array, deadline: float) -> Array:
+    """x, or else a refinement of it that has no `hidden_misfit`, if one is found."""
+    with contextlib.suppress(OutOfTime):
+        refits = (refit for refit, _ in _refits(system, x, deadline))
+        return next((refit for refit in refits if not hidden_misfit(system, refit)), x)
+    return x
+
+
+def _is_own_rounding(system: System, x: Array) -> bool:
+    if system.has_entries and move(system, x, keep_zeros=True) is not None:
+        return True
+    return fits_each_row(system, x, LAST_DIGITS)
 
 
 def dependency(system: System) -> Array | None:

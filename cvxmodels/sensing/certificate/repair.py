@@ -113,6 +113,15 @@ def _step_length(residual: Array, change: Array, aim: float) -> float | None:
     return t if t <= 1 else None
 
 
+def differs(system: System, x: Array, exact: Array, accuracy: float) -> bool:
+    """Whether an exact solution is noticeably different from x, in itself or in what it costs."""
+    cost = system.regularizer.value
+    if abs(exact - x).sum() > accuracy * abs(x).sum():
+        return True
+    # An exact fit by free entries stays as it is, though the exact solution costs a little.
+    return cost(exact - x) > accuracy * cost(x) and bool(cost(x) or not fits_each_row(system, x))
+
+
 def is_nearly_exact(problem: L1Problem, x: Array, residual: Array, accuracy: float) -> bool:
     """Whether an exact penalty's residual is tiny, and yet adds noticeably to its objective."""
     if problem.penalty or not norm(residual) < 1e-6 * problem.system.b_norm:

@@ -143,7 +143,7 @@ def fit_on(system: System, support: Array) -> Array | None:
     return None
 
 
-def fits_each_row(system: System, x: Array) -> bool:
+def fits_each_row(system: System, x: Array, share: float = _FIT_ERROR) -> bool:
     """Whether each entry of Ax - b is rounding error, so that a large row hides no misfit.
 
     A row is measured by its own terms, and by those that a least-squares fit carries to it from
@@ -159,6 +159,10 @@ def fits_each_row(system: System, x: Array) -> bool:
     rank = np.count_nonzero(np.abs(R.diagonal()) > DEPENDENT * abs(R[0, 0]))
     Q, R, unit = Q[:, :rank], R[:rank, :rank], unit[:, order[:rank]]
     terms = np.abs(unit) @ np.abs(scipy.linalg.solve_triangular(R, Q.conj().T @ B))
-    shares = np.abs(Q) ** 2
-    carried = np.sqrt(shares @ (shares.T @ terms**2))
-    return bool((np.abs(columns @ X[used] - B) <= _FIT_ERROR * np.maximum(terms, carried)).all())
+    for own, missed in zip(terms.T, np.abs(columns @ X[used] - B).T, strict=True):
+        if (doubtful := ~(missed <= share * own)).any():
+            # These are the lengths of the rows of QQᴴ diag(own), which is too large to form.
+            carried = Q[doubtful] @ np.linalg.qr(own[:, None] * Q, mode="r").conj().T
+            if not (missed[doubtful] <= share * np.linalg.norm(carried, axis=1)).all():
+                return False
+    return True

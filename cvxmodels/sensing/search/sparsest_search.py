@@ -22,6 +22,7 @@ from cvxmodels.numerics.arrays import Array
 from cvxmodels.sensing.basis_pursuit import BasisPursuit
 from cvxmodels.sensing.certificate import counts, last_digits
 from cvxmodels.sensing.certificate.isolation import Isolation
+from cvxmodels.sensing.certificate.products import Effort
 from cvxmodels.sensing.certificate.rounded_fit import rounded_fit
 from cvxmodels.sensing.certificate.sparsity import Statement
 from cvxmodels.sensing.certificate.supports import MOST_SUPPORTS, SupportSearch, is_searchable
@@ -226,7 +227,7 @@ class SparsestSearch(Search):
 
     def _solve_moved(self, x: Array) -> None:
         """Answer for the measurements Ax, if the user's differ from those in their last digits."""
-        if found := last_digits.solution(self.system, x, False, math.inf):
+        if found := last_digits.solution(self.system, x, False, Effort(math.inf, math.inf)):
             moved = SparsestSearch(self.model.replace(b=self.system.forward(found[0])), self.job)
             moved._thinned(found[0])
             if moved.x is not None:
