@@ -1,6 +1,7 @@
 """Awkward sensing problems, judged by `tests.oracle.sensing`."""
 
 import math
+import sys
 import tempfile
 import zlib
 from fractions import Fraction
@@ -318,6 +319,39 @@ def judge_planted(claims, A, b, x, nonneg, level):
             claims.at_most(witnessed, solution.upper, "upper bound")
 
 
+def draw_large(rng):
+    """A matrix on which a proof takes about as long as the solve."""
+    m = rng.integers(120, 200)
+    A, x = rng.integers(-9, 10, (m, 3 * m)) * 1.0, rng.integers(1, 9, 3 * m) * 1.0
+    return {"A": A, "x": x * (rng.random(3 * m) < 0.02), "is_sparse": bool(rng.random() < 0.3)}
+
+
+def judge_large(claims, A, x, is_sparse):
+    """Reading `proved` computes nothing. For whole numbers, x bounds the optimum from above."""
+    solution = cm.solve(cm.BasisPursuit(sp.csr_array(A) if is_sparse else A, A @ x))
+    called = numerical_calls(lambda: solution.proved)
+    claims.require(not called, f"reading `proved` makes {len(called)} calls to NumPy or SciPy")
+    claims.outcome = "proved" if solution.proved else "unproved"
+    if not (np.r_[A.ravel(), x] % 1).any():
+        claims.at_most(solution.lower, abs(x).sum(), "lower bound")
+
+
+def numerical_calls(action):
+    """The functions of NumPy and SciPy that an action runs."""
+    called, before = [], sys.getprofile()
+
+    def note(frame, event, _):
+        if event == "call" and frame.f_globals.get("__name__", "").startswith(("numpy", "scipy")):
+            called.append(frame.f_code.co_name)
+
+    sys.setprofile(note)
+    try:
+        action()
+    finally:
+        sys.setprofile(before)
+    return called
+
+
 def cost_of_rounding(solution, A, weights):
     """Where free columns fit b, the rounding of that fit is all that may be left."""
     if solution.lower > 0 or solution.upper == math.inf:
@@ -513,7 +547,7 @@ def judge_point(claims, solution, x, judge, least, most):
 
 
 def draw_sparsest(rng):
-    data = draw_mixed_magnitudes(rng) if rng.random() < 0.25 else draw_system(rng)
+    data = draw_mixed_magnitudes(rng) if rng.random() < 0.4 else draw_system(rng)
     if rng.random() < 0.3:
         m, n = rng.integers(2, 5), rng.integers(2, 7)
         A = rng.integers(-2, 3, (m, n)) * rng.choice([1, 0.1, 1 / 3], n)
@@ -550,6 +584,7 @@ KINDS = {
     "complex": Kind(draw_complex, judge_complex),
     "transform": Kind(draw_transform, judge_transform),
     "planted": Kind(draw_planted, judge_planted),
+    "large": Kind(draw_large, judge_large),
     "weights": Kind(draw_weights, judge_weights),
     "groups": Kind(draw_groups, judge_groups),
     "whole noise": Kind(draw_whole_noise, judge_whole_noise),
