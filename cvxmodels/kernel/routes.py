@@ -155,7 +155,7 @@ def _candidates(engine: _Engine, data: EngineData, final: bool, job: Job) -> Ite
     program = data.model.program
     if program.margins and program.costs.hard:
         yield Candidate({}, {}, ray=True)  # The model knows if two equal rows disagree.
-    if program.scale:
+    if program.vanishes or program.rounding:
         yield Candidate({}, {})  # The optimum may be 0.
     before = job.latest
     for point in engine(data, job):

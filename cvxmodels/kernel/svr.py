@@ -16,7 +16,8 @@ from cvxmodels.core.route import Route
 from cvxmodels.core.validation import number, vector
 from cvxmodels.kernel.base.machine import KernelMachine
 from cvxmodels.kernel.base.scaling import ScaledRows
-from cvxmodels.kernel.certificate.programs import Program, TubeProgram
+from cvxmodels.kernel.certificate import tube
+from cvxmodels.kernel.certificate.programs import TubeProgram
 from cvxmodels.kernel.data.costs import Costs
 from cvxmodels.kernel.data.labels import sample_weights
 from cvxmodels.kernel.data.names import Names
@@ -138,20 +139,21 @@ class SVR(KernelMachine):
         )
 
     @cached_property
-    def program(self) -> Program:
-        return TubeProgram(self.y, self.epsilon, self._costs, self.gram)
+    def program(self) -> TubeProgram:
+        return tube.program(self.y, self.epsilon, self._costs, self.gram)
 
     def routes(self) -> Iterable[Route]:
         from cvxmodels.kernel.routes import box_routes
 
-        return box_routes(self, self.y - self.y[self.costs > 0].mean(), self.epsilon)
+        y, epsilon = tube.narrowed(self.y, self.epsilon, self.program)
+        return box_routes(self, y - y[self.costs > 0].mean(), epsilon)
 
     def scaled(self) -> Scaled:
-        rows = ScaledRows(self)
-        y = self.y[rows.kept] - np.median(self.y[rows.kept])
+        rows, (y, epsilon) = ScaledRows(self), tube.narrowed(self.y, self.epsilon, self.program)
+        y = y[rows.kept] - np.median(y[rows.kept])
         r = float(np.abs(y).mean()) or 1.0
         # Dividing the features by s and y by r multiplies w by s/r, and C and α by s²/r.
         s = rows.unit(rows.C / r)
-        C, epsilon = rows.C * s * s / r, self.epsilon / r
+        C, epsilon = rows.C * s * s / r, epsilon / r
         model = SVR(rows.features / s, y / r, C, epsilon, LINEAR, rows.weights)
         return rows.scaled(model, r / s, r / (s * s))

@@ -16,8 +16,8 @@ from cvxmodels.core.model import Footprint, Formula, Model, Scaled
 from cvxmodels.core.route import Route
 from cvxmodels.core.solution import Solution
 from cvxmodels.errors import TooLarge
-from cvxmodels.maxcut.certificate import odd_cycles
 from cvxmodels.maxcut.certificate.conditions import cycle_conditions
+from cvxmodels.maxcut.certificate.relaxations import cycle_certificate
 from cvxmodels.maxcut.data.chordal import Triangulation
 from cvxmodels.maxcut.data.graph import unit_of
 from cvxmodels.maxcut.on_graph import OnGraph
@@ -98,11 +98,11 @@ class OddCycleRelaxation(OnGraph, Model):
         return [odd_cycle_route(self.graph)]
 
     def certificate(self, primal: Point, dual: Point) -> Certificate:
-        proof = odd_cycles.certificate(self.graph, primal, self._with_cycles(dual))
+        proof = cycle_certificate(self.graph, primal, self._with_cycles(dual))
         return dataclasses.replace(proof, conditions=cycle_conditions(self.graph, proof, {}, {}))
 
     def conditions(self, primal: Point, dual: Point) -> Sequence[Condition]:
-        proof = odd_cycles.certificate(self.graph, primal, self._with_cycles(dual))
+        proof = cycle_certificate(self.graph, primal, self._with_cycles(dual))
         return cycle_conditions(self.graph, proof, primal, dual)
 
     def _with_cycles(self, dual: Point) -> Point:

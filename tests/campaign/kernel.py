@@ -95,6 +95,24 @@ def draw_matrix(rng):
     return data | {"X": K * awkward.unit(rng), "gamma": 1.0, "shape": ("matrix", 1, 0, False)}
 
 
+def draw_flat(rng):
+    """A tube that holds every target, or misses two by little. The optimum is at or near 0."""
+    data = draw_built_in("SVR", rng)
+    epsilon = rng.choice([0.1, 1, 1e9, 1e-8]) * rng.choice([1, rng.random()])
+    y = epsilon * np.r_[-1, 1, rng.uniform(-0.9, 0.9, len(data["y"]) - 2)]
+    y[1] += epsilon * rng.choice([0, -1e-9, 1e-16, *10 ** rng.uniform(-15, -3, 5)])
+    y += epsilon * rng.choice([0, 0, 0.7, 1e6])
+    C = epsilon * 10.0 ** rng.choice([0, 0, rng.uniform(0, 15)])
+    return data | {"y": y, "epsilon": float(epsilon), "C": float(C)}
+
+
+def draw_coincident(rng):
+    """A ball around rows that are equal, or that differ in their last digits."""
+    data = draw_built_in("EnclosingBall", rng)
+    X, apart = data["X"], rng.choice([0, 0, 1e-15, 1e-8])
+    return data | {"X": X[0] * (1 + apart * rng.normal(size=X.shape))}
+
+
 def both_kernels(gamma, form, degree, coef0):
     """The kernel for the package, and the same for the oracle."""
     if form == "mixed":
@@ -119,12 +137,10 @@ def judge(claims, name, X, y, C, weights, epsilon, gamma, shape, tol, seed):
     if name == "SVR":
         settings["epsilon"] = epsilon
     model = getattr(cm, name)(rows, *([] if name == "EnclosingBall" else [y]), C, **settings)
-    truth = Truth(
-        claims,
-        X,
-        described,
-        oracle.Machine(name, oracle.gram(described, X), y, C, weights, epsilon),
-    )
+    K = oracle.gram(described, X)
+    truth = Truth(claims, X, described, oracle.Machine(name, K, y, C, weights, epsilon))
+    if name == "SVR":
+        truth.of_tube(y, C, weights, epsilon)
     # The first engine alone keeps an instance quick. One in five goes on as far as Clarabel. HiGHS
     # would come next, but its QP solver can corrupt the heap on badly scaled data.
     routes = [route.name for route in cm.plan(model).routes]
@@ -140,6 +156,7 @@ def judge(claims, name, X, y, C, weights, epsilon, gamma, shape, tol, seed):
         moved = [disturbed(rng, size, point) for point in (fit.primal, fit.dual)]
         if is_finite(*moved):
             truth.check(cm.certify(model, *moved))
+        truth.check_poor_point(model, fit, rng)
     if seed % 3 == 0:
         with tempfile.TemporaryDirectory() as folder:
             fit.save(path := Path(folder) / "fit.cvx")
@@ -166,13 +183,46 @@ class Truth:
         self.parameters = kernel[1:]
         self.convex = self.form != "matrix" or is_semidefinite(machine.K)
         rational = "rbf" not in str(kernel)
-        self.infeasible = None
+        self.infeasible, self.near_zero = None, 0
         if machine.hard and not machine.ball and self.convex and rational:
             self.infeasible = machine.is_infeasible()
         small = len(machine.Q) <= MOST_ENUMERATED or (machine.squares and rational)
         bounded = not machine.hard or machine.ball or self.infeasible is False
         bounded = bounded and (self.convex or not machine.squares or is_semidefinite(machine.Q))
         self.optimum = machine.optimum() if small and bounded else None
+
+    def of_tube(self, y, C, weights, epsilon):
+        """Only a tube that misses a constant by a last digit at most may excuse a gap around 0."""
+        machine, targets = self.machine, exact(y[self.machine.rows])
+        if self.optimum is None and self.convex:
+            self.optimum = oracle.tube_optimum(machine.K, y, C, weights, epsilon)
+        miss = targets.max() - targets.min() - 2 * Fraction(epsilon)
+        if miss <= Fraction(2.0**-50) * abs(targets).max():
+            largest = machine.K.diagonal().max() or Fraction(1, 10**400)
+            self.near_zero = Fraction(epsilon or miss == 0) ** 2 / largest / 10**7
+            if self.form != "matrix":
+                self.near_zero = min(self.near_zero, 2 * abs(miss) * machine.costs.sum())
+
+    def check_poor_point(self, model, fit, rng):
+        """A point whose ½‖w‖² or R² alone exceeds the optimum must fail beside a good dual."""
+        if not (fit.upper < 1e300 and (self.machine.ball or "w" in fit.primal)):
+            return
+        excess = (fit.upper or 10 ** rng.uniform(-30, 0)) * 10 ** rng.uniform(0, 6)
+        # A distance through a kernel is a difference of its values, and has their rounding errors.
+        blurred = self.machine.ball and self.form != "linear"
+        rounding = abs(self.machine.K).max() / 10**12 if blurred else self.near_zero
+        if blurred and abs(self.X).max() < 1e-150:  # The rows' products underflow.
+            return
+        if (value := 2 * fit.upper + excess) <= 2 * rounding:
+            return
+        poor = {k: v for k, v in fit.primal.items() if not k.startswith("slack")}
+        if self.machine.ball:
+            poor["radius_squared"] = value
+        else:
+            w = rng.normal(size=poor["w"].shape)
+            poor["w"] = w * math.sqrt(2 * value) / np.linalg.norm(w)
+        self.check(found := cm.certify(model, poor, fit.dual))
+        self.claims.require(found.status != "optimal", f"a point of value {value:.3g} is optimal")
 
     def check(self, fit):
         claims, machine = self.claims, self.machine
@@ -193,7 +243,7 @@ class Truth:
                 is_semidefinite(machine.K + scale / 10**9), "an indefinite kernel passed"
             )
         if self.optimum is not None:
-            claims.optimum(fit, self.optimum, near_zero=fit.tol * fit.certificate.scale)
+            claims.optimum(fit, self.optimum, near_zero=self.near_zero)
         if not is_finite(fit.primal, fit.dual):
             return None
         dual = machine.dual_objective(fit.dual)
@@ -241,3 +291,5 @@ class Truth:
 
 KINDS = {name: Kind(partial(draw_built_in, name), judge) for name in MODELS}
 KINDS["matrix"] = Kind(draw_matrix, judge)
+KINDS["nearly flat"] = Kind(draw_flat, judge)
+KINDS["coincident"] = Kind(draw_coincident, judge)

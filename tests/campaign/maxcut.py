@@ -1,5 +1,6 @@
 """Awkward graphs, QUBOs and Ising problems. W is an upper triangle: each edge is listed once."""
 
+import itertools
 import tempfile
 from contextlib import nullcontext
 from fractions import Fraction
@@ -268,6 +269,69 @@ def draw_moments(rng):
     return {"W": W + 1, "R": R * 10.0 ** rng.choice([-17, -5, -1])}
 
 
+def draw_near_zero(rng, most=8):
+    """P·penalty + h, where the penalty is 0 at the sides `x` and has unequal coefficients."""
+    n = rng.integers(3, most + 1)
+    P, small = (10 ** rng.uniform(0, 15), 1.0) if rng.random() < 0.7 else (1.0, 1e-8)
+    a, h = rng.integers(1, 8, n) * rng.choice([-1.0, 1], n), rng.integers(-1, 6, (n, n)) * small
+    if rng.integers(2):  # Every coefficient has 17 digits.
+        a, h = a * rng.uniform(1, 2, n), h * rng.uniform(1, 2, (n, n))
+    else:
+        P = np.rint(P)
+    x, pairs = np.where(rng.random(n) < rng.choice([0, 0.5]), -1, 1), rng.random((n, n)) < 0.3
+    a[-1] -= a @ x * x[-1]
+    # It is either the square of aᵀx, or a cost on each of some pairs that differ from x.
+    penalty = np.outer(a, a) if rng.integers(2) else -abs(np.outer(a, a)) * np.outer(x, x) * pairs
+    return {"W": np.triu(P * penalty - h * (rng.random((n, n)) < 0.6), 1), **options(rng)}
+
+
+def runners_up(graph, n):
+    """The best cut, and one cut for each of the next three weights, with those weights."""
+    sides = ((1, *x) for x in itertools.product((1, -1), repeat=n - 1))
+    by_weight = {oracle.cut(graph, x): np.array(x) for x in sides}
+    return sorted(by_weight.items(), key=lambda pair: -pair[0])[:4]
+
+
+def near_zero(claims, W, tol, seed):
+    """A cut, spins or bits, whose offset cancels the optimum. `certify` gets the next best too."""
+    W, n = np.triu(W, 1), len(W)
+    ranked = runners_up(oracle.graph_of(oracle.entries(W)), n)
+    if seed % 3 == 0:
+        problem, best = cm.MaxCut(W + W.T), ranked[0][0]
+        points = [{"partition": x} for _, x in ranked]
+    else:
+        spins, values = seed % 3 == 1, [(0, 1), (1, -1)][seed % 3 == 1]
+        A = W if spins else W + W.T - np.diag((W + W.T).sum(axis=1))
+        best = oracle.quadratic(oracle.entries(A), (), values, False)
+        offset = float(seed % 2 * np.abs(W[W != 0]).min(initial=1) - best)
+        problem = (cm.graphs.Ising if spins else cm.graphs.QUBO)(A, offset=offset)
+        best, points = best + Fraction(offset), [{"x": x if spins else x < 0} for _, x in ranked]
+    checked = list(solutions(claims, problem, tol, seed))
+    for found in *checked, *(cm.certify(problem, point, checked[0].dual) for point in points):
+        claims.optimum(found, best)
+
+
+def relaxed_near_zero(claims, W, tol, seed):
+    """No relaxation may accept a cut that is not the best, whatever dual point comes with it."""
+    W, n = np.triu(W, 1), len(W)
+    ranked = runners_up(graph := oracle.graph_of(oracle.entries(W)), n)
+    kind = [{}, {"triangles": True}, {"odd_cycles": True}, {"order": 2} if n <= 4 else {}][seed % 4]
+    found = claims.solve(model := cm.MaxCut(W + W.T).relaxation(**kind), tol=float(tol))
+    best = ranked[0][0]
+    claims.at_most(best, found.upper, "the bound on the best cut")
+    if "order" in kind or ("odd_cycles" in kind and n <= 4):  # It is exact.
+        least = min((best - weight for weight, _ in ranked[1:]), default=0)
+        for each in found, cm.certify(model, {}, found.dual):
+            claims.optimum(each, best, near_zero=each.tol * least)
+    for weight, x in ranked[1:] * ("order" not in kind):
+        cut = [float(x[i] != x[j]) for i, j in sorted(graph)]
+        poor = cm.certify(
+            model, {"x": cut} if "odd_cycles" in kind else {"V": x[:, None]}, found.dual
+        )
+        close = best - weight <= 3 * poor.tol * best
+        claims.require(close or poor.status != "optimal", f"a cut of {float(weight):g} is optimal")
+
+
 KINDS = {
     "cut": Kind(draw_cuts, cuts),
     "band": Kind(draw_band, cuts),
@@ -278,6 +342,8 @@ KINDS = {
     "nearly symmetric": Kind(partial(draw_cuts, most=8), nearly_symmetric),
     "qubo": Kind(draw_binary, qubo),
     "presolved qubo": Kind(partial(draw_binary, least=20, most=40), qubo),
+    "near 0": Kind(draw_near_zero, near_zero),
+    "relaxed near 0": Kind(partial(draw_near_zero, most=6), relaxed_near_zero),
     "ising": Kind(draw_binary, ising),
     "order 2": Kind(draw_moments, moments),
     "goemans-williamson": Kind(partial(draw_cuts, most=8), partial(relaxation, triangles=False)),

@@ -281,3 +281,15 @@ def test_a_moment_relaxation_follows_a_new_graph():
 def test_a_remainder_adds_to_that_of_a_mean():
     graph = Graph([[0, 1], [1 + 2**-52, 0]], remainder=[[0, 0.5]])
     assert graph.cut(np.array([1, -1])) == Fraction(3, 2) + Fraction(1, 2**53)
+
+
+@pytest.mark.parametrize("penalty", [1e8, np.pi * 1e14])
+@pytest.mark.parametrize("kind", [{}, {"triangles": True}, {"odd_cycles": True}], ids=str)
+def test_no_penalty_hides_a_poor_point_at_an_optimum_of_zero(penalty, kind):
+    W = np.diag([-penalty, -1.0], 1)
+    best = cm.solve(model := cm.MaxCut(W + W.T).relaxation(**kind))
+    assert (best.lower, best.upper, best.proved) == (0, 0, True)
+    for angle, status in (np.pi, "bracketed"), (1e-5, "optimal"):
+        V = np.array([[1, 0], [1, 0], [np.cos(angle), np.sin(angle)]])
+        point = {"x": [0, (1 - V[2, 0]) / 2]} if "odd_cycles" in kind else {"V": V}
+        assert cm.certify(model, point, best.dual).status == status

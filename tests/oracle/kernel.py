@@ -57,6 +57,26 @@ def _exp_of_minus(t):
     return Fraction(int(_mp.ldexp(value, _BITS)), 2**_BITS)
 
 
+def tube_optimum(K, y, C, weights, epsilon):
+    """A regression's optimum where only its highest and its lowest target matter, or else None.
+
+    Some optimum f of those two rows has f(top) within half the `miss` of the targets' midpoint. At
+    another row, f differs from that by at most ‖w‖ times their distance, and ‖w‖² ≤ 2·optimum.
+    """
+    weights = np.ones(len(y)) if weights is None else weights
+    used = np.flatnonzero(weights)
+    pair = top, bottom = [used[y[used].argmax()], used[y[used].argmin()]]
+    high, low, half = Fraction(y[top]), Fraction(y[bottom]), Fraction(epsilon)
+    if (miss := high - low - 2 * half) <= 0:
+        return Fraction(0)
+    best = Machine("SVR", K[np.ix_(pair, pair)], y[pair], C, weights[pair], epsilon).optimum()
+    for i in set(used) - set(pair):
+        room = half - abs(Fraction(y[i]) - (high + low) / 2) - miss
+        if room < 0 or 2 * best * (K[i, i] + K[top, top] - 2 * K[i, top]) > room**2:
+            return None
+    return best
+
+
 class Machine:
     """A model by its class's name. `y` holds class indices, or the targets of a regression.
 

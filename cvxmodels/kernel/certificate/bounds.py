@@ -54,4 +54,4 @@ class Bounds:
         return self.primal.objective.upper if hasattr(self, "primal") else math.inf
 
     def gap(self) -> float:
-        return relative_gap(self.lower, self.upper, self.program.scale)
+        return relative_gap(self.lower, self.upper, rounding=self.program.rounding)

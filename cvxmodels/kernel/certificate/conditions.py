@@ -72,9 +72,10 @@ class CompletePoint:
         """The points that prove these bounds."""
         program, space, alpha = bounds.program, bounds.space, bounds.alpha
         w, offset, _, convex = bounds.primal
-        residuals = (convex if space.shift is None else program.residuals(space, w, offset)).mid
-        if program.vanishes:  # What is left of a positive residual is rounding.
-            residuals = np.where(program.costs.values > 0, np.minimum(residuals, 0.0), residuals)
+        ball = convex if space.shift is None else program.residuals(space, w, offset)
+        residuals = ball.mid
+        if program.vanishes:  # A residual that is not clearly negative is rounding.
+            residuals = np.where((program.costs.values > 0) & (ball.upper > 0), 0.0, residuals)
         slack, beta = _least_slack(program, residuals), points.beta(program, alpha)
         return CompletePoint(program, space, w, bounds.u, offset, residuals, slack, alpha, beta)
 
@@ -85,8 +86,9 @@ class CompletePoint:
         losses = slack * slack / 2 if program.squared else abs(slack)
         return size if program.costs.hard else size + float(np.vdot(program.costs.values, losses))
 
-    def conditions(self, objective: float) -> tuple[Condition, ...]:
-        program, w, u, size = self.program, self.w, self.u, max(objective, self.program.scale)
+    def conditions(self, size: float) -> tuple[Condition, ...]:
+        """The conditions, where the objective has this size."""
+        program, w, u = self.program, self.w, self.u
         if w is u:
             apart = 0.0
         elif w.w is None or u.w is None:
@@ -94,11 +96,11 @@ class CompletePoint:
         else:
             apart = np.vdot(w.w - u.w, w.w - u.w)
         apart = max(apart - 2 * (w.square.rad + u.square.rad), 0.0)  # less its rounding error
-        rows = [_distance(_share("stationarity", program.vector_name, apart, 2 * size))]
+        rows = [_distance(self._share("stationarity", program.vector_name, apart, 2 * size))]
         excess = u.coef.sum(axis=0) - program.total
         if program.regularized_bias:
             rows.append(
-                _distance(_share("stationarity", "b", (self.offset - excess) ** 2, 2 * size))
+                _distance(self._share("stationarity", "b", (self.offset - excess) ** 2, 2 * size))
             )
         else:
             terms = max(program.total, abs(u.coef).sum())
@@ -117,7 +119,7 @@ class CompletePoint:
         rows = [
             self._feasibility(name, np.maximum(value, 0.0), kind),
             _sign(name, np.where(left_out, alpha, np.minimum(alpha, 0.0)), alpha),
-            _summed("complementarity", name, abs(alpha * value), size),
+            self._summed("complementarity", name, abs(alpha * value), size),
         ]
         if self.beta is None:
             return rows
@@ -128,7 +130,7 @@ class CompletePoint:
             self._feasibility(partner, np.minimum(slack, 0.0), kind),
             condition("dual_feasibility", partner, np.minimum(beta, 0.0), terms),
             condition("stationarity", "slack" + suffix, costs - alpha - beta, terms),
-            _summed("complementarity", partner, abs(beta * slack), size),
+            self._summed("complementarity", partner, abs(beta * slack), size),
         ]
 
     def _of_squares(self, size: float) -> list[Condition]:
@@ -138,7 +140,7 @@ class CompletePoint:
         return [
             self._feasibility("alpha", self.residuals[0] - slack, 0),
             _sign("alpha", alpha * (costs == 0), alpha),
-            _distance(_summed("stationarity", "slack", apart, 2 * size)),
+            _distance(self._summed("stationarity", "slack", apart, 2 * size)),
         ]
 
     def _feasibility(self, name: str, violation: Array, kind: int) -> Condition:
@@ -148,31 +150,31 @@ class CompletePoint:
         program, space, w = self.program, self.space, self.w
         zero = Vector(0 * w.coef, Ball(np.zeros(w.coef.shape)), Ball(0.0))
         constant = abs(program.residuals(space, zero, 0 * self.offset).mid).max(axis=0)
-        terms = abs(w.scores.mid) + abs(self.offset) + abs(points.offset_change(program, space, w))
+        terms = abs(w.scores.mid) + abs(self.offset)
         terms = terms.max(axis=1, keepdims=True) if terms.ndim > 1 else terms
         terms = terms + constant + abs(self.slack[kind])
         return condition("primal_feasibility", name, violation, terms)
+
+    def _share(self, kind: Kind, name: str, part: float, size: float) -> Condition:
+        """A part of the gap relative to `size`. One that rounding explains counts as 0."""
+        if part <= self.program.rounding:
+            return Condition(kind, name, 0.0)
+        finite = 0 < size < math.inf and part < math.inf
+        return Condition(kind, name, float(part) / size if finite else math.inf)
+
+    def _summed(self, kind: Kind, name: str, parts: Array, size: float) -> Condition:
+        """The `_share` of the sum of `parts`, with the index of the largest."""
+        if not (residual := self._share(kind, name, parts.sum(), size).residual):
+            return Condition(kind, name, 0.0)
+        worst = int(parts.argmax())
+        index = worst if parts.ndim == 1 else divmod(worst, parts.shape[1])
+        return Condition(kind, name, residual, index)
 
 
 def _sign(name: str, violation: Array, alpha: Array) -> Condition:
     if not np.count_nonzero(violation):
         return Condition("dual_feasibility", name, 0.0)
     return condition("dual_feasibility", name, violation, abs(alpha).max())
-
-
-def _share(kind: Kind, name: str, part: float, size: float) -> Condition:
-    finite = 0 < size < math.inf and part < math.inf
-    return Condition(kind, name, 0.0 if part == 0 else float(part) / size if finite else math.inf)
-
-
-def _summed(kind: Kind, name: str, parts: Array, size: float) -> Condition:
-    """The sum of `parts` relative to `size`, with the index of the largest."""
-    if not (residual := _share(kind, name, parts.sum(), size).residual):
-        return Condition(kind, name, 0.0)
-    worst = int(parts.argmax())
-    return Condition(
-        kind, name, residual, worst if parts.ndim == 1 else divmod(worst, parts.shape[1])
-    )
 
 
 def _distance(squared: Condition) -> Condition:

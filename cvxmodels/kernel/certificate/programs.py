@@ -26,15 +26,13 @@ import numpy as np
 
 from cvxmodels.kernel.certificate.space import Space, Vector
 from cvxmodels.kernel.data.costs import Costs
-from cvxmodels.kernel.data.gram import Gram
-from cvxmodels.kernel.data.rows import are_equal, exact_centre, nonzero_rows
+from cvxmodels.kernel.data.rows import are_equal, nonzero_rows
 from cvxmodels.numerics.arrays import Array, Matrix
 from cvxmodels.numerics.verified.ball import Ball, Values
-from cvxmodels.numerics.verified.double_double import LEAST_NORM
+from cvxmodels.numerics.verified.error_free import two_sum
 from cvxmodels.numerics.verified.rounding import gamma
 
 _SIDES = np.array([[1.0], [-1.0]])
-_NEARLY_FLAT = 1e-8  # Targets that leave the tube by more than this share are fitted as usual.
 
 
 class Program(ABC):
@@ -48,7 +46,7 @@ class Program(ABC):
     margins            whether each residual is 1 less a margin that is linear in w and b
     vanishes           whether the data alone show that the optimum is exactly 0
     level              what has been subtracted from the targets and from b alike
-    scale              the objective's weakest variation, where its optimum may be 0
+    rounding           the width that rounding explains in an interval around 0. It bounds nothing
     """
 
     vector_name: ClassVar[str] = "w"
@@ -56,7 +54,7 @@ class Program(ABC):
     total: ClassVar[float] = 0.0  # the sum of the dual's coefficients
     suffixes: tuple[str, ...] = ("",)  # of the names of each kind's slacks and multipliers
     squared = regularized_bias = margins = vanishes = False
-    scale = level = 0.0
+    rounding = level = 0.0
     signs: Values = 1.0
     costs: Costs
 
@@ -173,23 +171,24 @@ class ScalarProgram(Program):
 
 
 class TubeProgram(ScalarProgram):
-    """Two residuals on each row, ±(y - f) - ε. The optimum is 0 if a constant fits in the tube."""
+    """Two residuals on each row, ±(y - f) - ε. The `level` may be any number.
+
+    The optimum is 0 if a constant fits in the tube with room to spare for each ΔᵢCᵢ.
+    """
 
     suffixes = ("_plus", "_minus")
 
-    def __init__(self, y: Array, epsilon: float, costs: Costs, gram: Gram) -> None:
-        self.costs, self.signs = costs.repeated(2), _SIDES.repeat(len(y), axis=1)
-        self.level = float(exact_centre(y.min(), y.max()))
-        self.gains = Ball(_SIDES * (y - self.level)) - epsilon
+    def __init__(
+        self, y: Array, epsilon: float, costs: Costs, level: float, shift: Array | None
+    ) -> None:
+        self.costs, self.signs, self.level = costs.repeated(2), _SIDES.repeat(len(y), axis=1), level
+        moved, error = two_sum(y, np.array(-level))
+        gains = Ball(_SIDES * moved) - epsilon
+        self.gains = gains + _SIDES * error if error.any() else gains
         weighted = y[costs.upper > 0]
-        low, high = float(weighted.min()), float(weighted.max())
-        size = max(high - self.level, self.level - low) + epsilon or abs(self.level) or 1.0
-        if high - low - 2 * epsilon <= _NEARLY_FLAT * size:
-            fits = Fraction(high) - Fraction(low) <= 2 * Fraction(epsilon)
-            self.vanishes = fits and gram.kernel.mercer
-            # The cheaper way to move a residual by `size` is one slack, or the shortest such w.
-            through_w = size / max(float(gram.diagonal.max()), LEAST_NORM) / 2
-            self.scale = size * min(float(costs.values[costs.values > 0].min()), through_w)
+        spread = Fraction(weighted.max()) - Fraction(weighted.min())
+        self.room = 0.0 if shift is None else float((Ball(costs.upper) * shift).upper.max())
+        self.vanishes = self.room <= 2 * Fraction(epsilon) - spread
 
     def coef(self, alpha: Array) -> Array:
         return alpha[0] - alpha[1]
@@ -245,7 +244,6 @@ class BallProgram(Program):
 
     def __init__(self, costs: Costs, X: Matrix) -> None:
         self.costs, self.vanishes = costs.repeated(1), are_equal(X, np.flatnonzero(costs.upper))
-        self.scale = float(self.vanishes)
 
     def coef(self, alpha: Array) -> Array:
         return alpha[0]

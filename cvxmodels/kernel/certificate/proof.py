@@ -92,11 +92,10 @@ def _certificate(bounds: Bounds, caveats: tuple[Caveat, ...]) -> KernelCertifica
         upper,
         points.primal_point(program, bounds.space, point.w, point.offset, point.slack),
         points.named(program, "alpha", point.alpha) | points.named(program, "beta", point.beta),
-        program.scale,
-        point.conditions(upper if upper < math.inf else point.objective()),
-        caveats,
-        # A saved file allows for this much. With 0 in the interval, it would excuse a gap.
-        rounding=rounding(bounds) if 0 < lower < (1 - 1e-6) * upper else 0.0,
+        conditions=point.conditions(upper if upper < math.inf else point.objective()),
+        caveats=caveats,
+        # A saved file allows for this much. A large C enlarges it, so it excuses no gap around 0.
+        rounding=rounding(bounds) if 0 < lower < (1 - 1e-6) * upper else program.rounding,
         residuals=point.residuals,
         square=max(point.w.square.mid, 0.0),
     )

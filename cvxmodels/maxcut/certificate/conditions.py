@@ -9,10 +9,16 @@ import numpy as np
 from cvxmodels.core.certificate import Certificate, Point
 from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.maxcut.certificate import odd_cycles, repair, vectors
-from cvxmodels.maxcut.certificate.relaxations import Prover, RelaxationCertificate
+from cvxmodels.maxcut.certificate.relaxations import (
+    Prover,
+    RelaxationCertificate,
+    weakest_variation,
+)
 from cvxmodels.maxcut.data.cliques import triangle_violation
 from cvxmodels.maxcut.data.graph import Graph
 from cvxmodels.numerics.arrays import Array
+from cvxmodels.numerics.verified.ball import Ball
+from cvxmodels.numerics.verified.error_free import accurate_dot
 
 
 def with_conditions(prover: Prover, proof: RelaxationCertificate) -> RelaxationCertificate:
@@ -25,12 +31,25 @@ def with_conditions(prover: Prover, proof: RelaxationCertificate) -> RelaxationC
 def as_given(prover: Prover, primal: Point, dual: Point) -> tuple[Condition, ...]:
     V = repair.given_vectors(primal, prover.graph.n)
     u, _, gamma = prover.multipliers(dual, unit := repair.unit_rows(V))
-    ends = vectors.objective(prover.graph, unit).mid, u.sum() + gamma.sum()
+    total = Ball(np.r_[u, gamma]).sum()  # Multipliers that prove 0 cancel only up to rounding.
+    ends = vectors.objective(prover.graph, unit).mid, total.mid * (abs(total.mid) > total.rad)
     violation = triangle_violation(V @ V.T) if prover.triangles else 0.0
     rows = _rows(prover, V, {**dual, "u": u}, ends, violation, feasible=False)
     if "V" in primal or "X" not in primal:
         return rows
     return (*rows, condition("primal_feasibility", "X", primal["X"] - V @ V.T, 1.0))
+
+
+def _gap(graph: Graph, name: str, value: float, bound: float) -> tuple[Condition, float]:
+    """The row of complementarity, and the size against which multipliers are judged.
+
+    At an optimum of 0 the objective has no size. The gap is then held against its weakest
+    variation, so that no penalty hides a poor point, and a multiplier against the weights.
+    """
+    size, near_zero = max(abs(value), abs(bound)), not value > 0
+    scale = max(size, weakest_variation(graph)) if near_zero and value != bound else size
+    row = condition("complementarity", name, bound - value, scale)
+    return row, max(size, graph.magnitude) if near_zero else size
 
 
 def _rows(
@@ -49,9 +68,7 @@ def _rows(
     """
     u, cliques, gamma = prover.multipliers(dual, V)
     laplacian = prover.laplacian_with(cliques, gamma)
-    # At an optimum of 0 the objective has no size, and residuals are judged against the weights.
-    deficit, size = 0.0, max(map(abs, ends))
-    size = size if ends[0] > 0 else max(size, prover.graph.magnitude)
+    deficit, (gap, size) = 0.0, _gap(prover.graph, "X", *ends)
     if not (feasible or (not len(gamma) and (u >= prover.trivial.u).all())):
         found = laplacian.raised(u)
         deficit = (found.u - u).sum() if found.upper < np.inf else np.inf
@@ -62,7 +79,7 @@ def _rows(
         condition("primal_feasibility", "u", squares - 1, np.maximum(squares, 1)),
         condition("dual_feasibility", "X", deficit, max(size, deficit)),
         condition("stationarity", "V", np.linalg.norm(S @ V), terms),
-        condition("complementarity", "X", ends[1] - ends[0], size),
+        gap,
     )
     if not prover.triangles:
         return rows
@@ -83,12 +100,13 @@ def cycle_conditions(
     x, y = primal.get("x"), dual.get("y", 0)
     value, outside, violation = proof.lower, 0.0, 0.0
     if x is not None:
-        value, outside = graph.edges[2] @ x, x - np.clip(x, 0, 1)
+        (edge, w), outside = graph.terms, x - np.clip(x, 0, 1)
+        value = accurate_dot(w, x[edge]).mid
         violation = odd_cycles.violation(graph, odd_cycles.on_grid(x))
-    size = proof.upper if proof.lower > 0 else max(proof.upper, graph.magnitude)
+    gap, size = _gap(graph, "y", value, proof.upper)
     return (
         condition("primal_feasibility", "x", outside, 1.0),
         condition("primal_feasibility", "y", violation, 1.0),
         condition("dual_feasibility", "y", np.minimum(y, 0), size),
-        condition("complementarity", "y", proof.upper - value, size),
+        gap,
     )

@@ -37,11 +37,6 @@ class Lattice(NamedTuple):
                     return cls(Fraction(step), slack)
         return cls()
 
-    @property
-    def weakest_variation(self) -> float:
-        """The least by which two cuts can differ. It is known only if the lattice is exact."""
-        return 0.0 if self.slack else float(self.step)
-
     def floor(self, bound: Fraction) -> Fraction:
         """The most that a cut can weigh if it weighs no more than `bound`."""
         if not self.step:

@@ -1,4 +1,4 @@
-"""The certificate of the odd-cycle relaxation: maximize wᵀx subject to 0 ≤ x ≤ 1 and Ax ≤ b.
+"""Bounds on the odd-cycle relaxation: maximize wᵀx subject to 0 ≤ x ≤ 1 and Ax ≤ b.
 
 Theorem (weak duality). For any y ≥ 0, the optimum is at most bᵀy + Σ max(w - Aᵀy, 0). This is
 evaluated exactly.
@@ -16,15 +16,13 @@ from fractions import Fraction
 import numpy as np
 import scipy.sparse as sp
 
-from cvxmodels.core.certificate import Certificate, Point
-from cvxmodels.maxcut.certificate.lattice import Lattice
 from cvxmodels.maxcut.data.cycles import Steps, well_formed
 from cvxmodels.maxcut.data.graph import Graph, total
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.ball import Ball
 from cvxmodels.numerics.verified.error_free import accurate_dot
 from cvxmodels.numerics.verified.exact_sums import exact_sum, rounded_up
-from cvxmodels.numerics.verified.rounding import round_down, round_up
+from cvxmodels.numerics.verified.rounding import round_down
 
 _GRID = 2.0**50  # On multiples of its reciprocal, all sums below 4 are exact.
 
@@ -54,6 +52,11 @@ def positive_weight(graph: Graph) -> Fraction:
     return total(graph.slices[:, rounded_up(graph.slices) > 0])
 
 
+def upper(graph: Graph, cycles: Array, y: Array) -> Fraction:
+    reduced, constant = reweighted(graph, cycles, y)
+    return constant + positive_weight(reduced)
+
+
 def on_grid(x: Array) -> Array:
     return np.rint(np.clip(np.nan_to_num(x), 0, 1) * _GRID) / _GRID
 
@@ -78,17 +81,10 @@ def violation(graph: Graph, x: Array) -> float:
     return 1 - float(least)
 
 
-def certificate(graph: Graph, primal: Point, dual: Point) -> Certificate:
-    """Both ends are at least as good as those of x = 0 and y = 0."""
-    x, (edge, w) = on_grid(np.asarray(primal.get("x", np.zeros(graph.m)), float)), graph.terms
+def feasible(graph: Graph, x: Array) -> tuple[Array, float]:
+    """x moved until it meets every inequality, and a lower bound on the objective there."""
+    x, (edge, w) = on_grid(x), graph.terms
     if (v := violation(graph, x)) or (x % 1).any():
-        lower = float((accurate_dot(w, (x + v)[edge]) / (Ball(1.0) + 2 * v)).lower)
-    else:
-        lower = round_down(exact_sum(w * x[edge]))
-    x, lower = ((x + v) / (1 + 2 * v), lower) if lower > 0 else (0 * x, 0.0)
-    cycles, y = well_formed(dual.get("cycles", ()), dual.get("y", ()), graph.n)
-    reduced, constant = reweighted(graph, cycles, y)
-    if (upper := constant + positive_weight(reduced)) >= (trivial := positive_weight(graph)):
-        upper, cycles, y = trivial, cycles[:0], y[:0]
-    scale = 0.0 if lower else Lattice.of(graph).weakest_variation
-    return Certificate(lower, round_up(upper), {"x": x}, {"y": y, "cycles": cycles}, scale)
+        lower = (accurate_dot(w, (x + v)[edge]) / (Ball(1.0) + 2 * v)).lower
+        return (x + v) / (1 + 2 * v), float(lower)
+    return x, round_down(exact_sum(w * x[edge]))

@@ -1,7 +1,8 @@
-"""The choice of witnesses for the semidefinite relaxations, with and without triangles.
+"""The choice of witnesses for the relaxations.
 
 By weak duality the optimum lies between the objective at a feasible X, which `vectors` encloses,
-and the bound of a dual point, which `semidefinite` proves. Both hold for any point chosen here.
+and the bound of a dual point, which `semidefinite` proves. For the odd-cycle relaxation, both come
+from `odd_cycles`. They hold for any point chosen here.
 """
 
 from __future__ import annotations
@@ -12,7 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from cvxmodels.core.certificate import Certificate, Point, relative_gap
-from cvxmodels.maxcut.certificate import repair, vectors
+from cvxmodels.maxcut.certificate import odd_cycles, repair, vectors
 from cvxmodels.maxcut.certificate.lattice import Lattice
 from cvxmodels.maxcut.certificate.semidefinite import (
     ESTIMATE,
@@ -22,8 +23,10 @@ from cvxmodels.maxcut.certificate.semidefinite import (
     WithCliques,
 )
 from cvxmodels.maxcut.data import cliques as inequalities
+from cvxmodels.maxcut.data.cycles import well_formed
 from cvxmodels.maxcut.data.graph import Graph
 from cvxmodels.numerics.arrays import Array
+from cvxmodels.numerics.verified.rounding import round_up
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -34,6 +37,15 @@ class RelaxationCertificate(Certificate):
     violation: float
 
 
+def weakest_variation(graph: Graph) -> float:
+    """A lower bound on how much a cut differs from a best cut of 0, which no penalty enlarges.
+
+    That is the step of an exact lattice, or the lightest edge if no weight can cancel another.
+    """
+    lattice, w = Lattice.of(graph), graph.edges[2]
+    return max(0.0 if lattice.slack else float(lattice.step), -w.max() if len(w) else 0.0)
+
+
 class Prover(GraphDual):
     """The certificates of one graph's relaxation."""
 
@@ -42,12 +54,12 @@ class Prover(GraphDual):
         self.triangles = triangles
 
     @cached_property
-    def lattice(self) -> Lattice:
-        return Lattice.of(self.graph)
+    def _weakest_variation(self) -> float:
+        return weakest_variation(self.graph)
 
     def scale(self, lower: float) -> float:
         """The `scale` of a certificate, which matters only if its interval contains 0."""
-        return 0.0 if lower > 0 else self.lattice.weakest_variation
+        return 0.0 if lower > 0 else self._weakest_variation
 
     def gap(self, lower: float, upper: float) -> float:
         return relative_gap(lower, upper, self.scale(lower))
@@ -117,3 +129,15 @@ class Prover(GraphDual):
             dual_bound=bound,
             violation=violation,
         )
+
+
+def cycle_certificate(graph: Graph, primal: Point, dual: Point) -> Certificate:
+    """The odd-cycle relaxation's ends, which are at least as good as those of x = 0 and y = 0."""
+    x, lower = odd_cycles.feasible(graph, np.asarray(primal.get("x", np.zeros(graph.m)), float))
+    x, lower = (x, lower) if lower > 0 else (0 * x, 0.0)
+    cycles, y = well_formed(dual.get("cycles", ()), dual.get("y", ()), graph.n)
+    upper, trivial = odd_cycles.upper(graph, cycles, y), odd_cycles.positive_weight(graph)
+    if upper >= trivial:
+        upper, cycles, y = trivial, cycles[:0], y[:0]
+    scale = 0.0 if lower else weakest_variation(graph)
+    return Certificate(lower, round_up(upper), {"x": x}, {"y": y, "cycles": cycles}, scale)

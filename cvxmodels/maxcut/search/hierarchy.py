@@ -47,7 +47,7 @@ def hierarchy_rows(
     problem: MaxCut, best: Solution, objective: Objective, job: Job
 ) -> Iterator[HierarchyRow]:
     """Each bound is given in the units of `objective`, as is the value of `best`."""
-    prover = Prover(problem.graph)
+    prover, lattice = Prover(problem.graph), problem.components.lattice
     outward = round_up if objective.slope > 0 else round_down
 
     def row(
@@ -57,8 +57,8 @@ def hierarchy_rows(
             return left_out(name, "no bound found")
         bound, details = outward(objective.at(Fraction(cut))), dict[str, float]()
         tight = prover.gap(*sorted((best.value, bound))) <= 2 * job.tol
-        if prover.lattice.step and best.problem is problem:
-            details["rounded down"] = round_up(prover.lattice.floor(Fraction(cut)))
+        if lattice.step and best.problem is problem:
+            details["rounded down"] = round_up(lattice.floor(Fraction(cut)))
         details["proved"] = proved
         return HierarchyRow(name, bound, best.value, tight, job.elapsed() - began, details, found)
 

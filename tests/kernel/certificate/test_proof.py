@@ -134,6 +134,8 @@ def test_a_fitted_model_must_match():
     [
         cm.SVR(X, np.zeros(30), epsilon=0),
         cm.SVR(X, 0.7 + 0.2 * Y, kernel=RBF(1)),
+        cm.SVR(X, np.where(Y, 0.9, 0.7), kernel=RBF(1)),
+        cm.SVR(X @ X.T, 0.1 * Y, 1e3, kernel=cm.kernels.Precomputed()),
         cm.EnclosingBall([[0.1, 0.7]]),
         cm.EnclosingBall(np.full((5, 2), 0.3), 0.3, RBF(1)),
     ],
@@ -169,7 +171,29 @@ def test_a_tall_table_is_centred_by_all_of_its_rows():
 def test_no_penalty_widens_what_is_optimal_near_zero(C):
     assert cm.solve(cm.SVR(X, Y + 1e6, C, 0.5)).upper == 0
     barely = cm.SVR(np.array([[0.0], [1]]), [0, 1 + 1e-9], C, 0.5)  # The optimum is 5e-19.
-    assert cm.certify(barely, {"w": [0.0]}).status == ("optimal" if C == 1 else "bracketed")
+    assert cm.certify(barely, {"w": [0.0]}).status == "bracketed"
+
+
+@pytest.mark.parametrize("C", [1.0, 1e9])
+@pytest.mark.parametrize(("epsilon", "miss"), [(1e9, 1), (1e6, 1e-3), (1, 1e-7), (1, 1e-12)])
+def test_a_tube_that_nearly_holds_every_target_gets_its_own_optimum(C, epsilon, miss, tmp_path):
+    model = cm.SVR(np.c_[0:4], y := [-epsilon, 0, 0, epsilon + miss], C, epsilon)
+    optimum = ((Fraction(y[3]) - Fraction(epsilon)) / 3) ** 2 / 2
+    cm.solve(model).save(tmp_path / "fit.cvx")
+    fit = cm.load(tmp_path / "fit.cvx")
+    assert fit.proved and (1 - 1e-6) * fit.upper <= fit.lower <= optimum <= fit.upper
+    assert cm.certify(model, {"w": [1e-4 * epsilon]}, fit.dual).status == "bracketed"
+
+
+def test_a_poor_point_fails_where_the_optimum_is_zero():
+    wide = cm.SVR(np.c_[0:4], [0, 0, 0.1, 0], 1, 1e9)
+    assert cm.certify(wide, {"w": [5.0], "b": 9.0}).status == "bracketed"
+    assert cm.certify(wide, {"w": [0.0], "b": 9.0}).status == "optimal"
+    far = cm.solve(cm.SVR(np.c_[0:4], np.full(4, 1e9)))
+    assert cm.certify(far.problem, far.primal | {"b": 1e9 + 100}, far.dual).status == "bracketed"
+    dot = cm.solve(cm.EnclosingBall(np.full((3, 2), 1e-9)))
+    poor = {"center": [1e-5, 0], "radius_squared": 1e-9}
+    assert cm.certify(dot.problem, poor, dot.dual).status == "bracketed"
 
 
 def test_margins_cover_underflow():
