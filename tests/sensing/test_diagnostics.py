@@ -67,6 +67,27 @@ def test_the_property_says_whether_l1_recovers():
     assert null_space_property(np.eye(3), 3).holds is True
 
 
+@pytest.mark.parametrize("unit", [1, 1j])
+def test_the_null_space_is_that_of_the_matrix_as_given(unit):
+    assert null_space_property(unit * np.diag([1, 1e-20]) @ np.tri(2), 1).holds is True
+    assert null_space_property(unit * np.array([[1, 1e-20], [1, 2e-20]]), 1).holds is True
+    # The null vector is all ones. Without the last digits, the first two columns are opposite.
+    A = unit * np.array([[1, -1, 0], [1, 2.0**-52 - 1, -(2.0**-52)]])
+    constant = null_space_property(A[[0, 1, 0]], 1)
+    assert constant.holds is True and constant.exact and constant.lower <= 1 / 3 <= constant.upper
+
+
+def test_a_share_just_below_a_half_is_no_tie():
+    assert null_space_property(np.c_[np.eye(2), [0.5, 0.5]], 1).holds is False
+    assert null_space_property(np.c_[np.eye(2), [0.5, 0.5 + 1e-12]], 1).holds is None
+    assert null_space_property([[1, 1j]], 1).holds is False
+
+
+def test_a_large_matrix_that_is_singular_only_to_rounding_does_not_fail():
+    A = gaussian(150, 3) @ gaussian(3, 160, seed=1)
+    assert null_space_property(A, 1).holds is not False
+
+
 def test_complex_bounds_hold_the_exact_constant():
     A = gaussian(5, 9, complex=True)
     exact, Q = null_space_property(A, 1), np.linalg.svd(A, full_matrices=False)[2]

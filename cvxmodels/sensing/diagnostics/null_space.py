@@ -14,16 +14,17 @@ from cvxmodels.core.dispatch import attempt
 from cvxmodels.core.job import Job
 from cvxmodels.core.solution import Solution
 from cvxmodels.core.table import Table
-from cvxmodels.numerics.arrays import Array
+from cvxmodels.numerics.arrays import Array, dense
 from cvxmodels.numerics.verified.rounding import gamma
 from cvxmodels.sensing.basis_pursuit import BasisPursuit
 from cvxmodels.sensing.data.least_squares import truncated_svd
-from cvxmodels.sensing.data.system import System
+from cvxmodels.sensing.data.system import System, real_form
 from cvxmodels.sensing.diagnostics.recovery import Constant, dense_matrix, order_of, subsets
 
 _TITLE = "Null space constant"
 _MOST_WORK = 5e8  # multiplications in an exact method, a few seconds
 _ACCURACY = 1e-9  # allowed for the rounding of a null vector, on top of the conditioning of A
+_MOST_CONDITION = 1e6  # beyond which the conditioning would cost more than that
 
 
 class NullSpaceProperty(Constant):
@@ -33,10 +34,10 @@ class NullSpaceProperty(Constant):
     def holds(self) -> bool | None:
         """Whether αₖ < ½; None if the bounds leave it open.
 
-        Where it fails, L1 does not single out the k largest entries of `witness`. A share within
-        rounding of ½, as with two equal columns, is a tie and so a failure.
+        Where it fails, L1 does not single out the k largest entries of `witness`. A share of
+        exactly ½, as with two equal columns, is a tie and so a failure.
         """
-        if self.lower >= 0.5 - 10 * _ACCURACY:
+        if self.lower >= 0.5:
             return False
         return True if self.upper < 0.5 else None
 
@@ -53,14 +54,14 @@ def null_space_property(A: Any, k: int) -> NullSpaceProperty:
     basis pursuit for each S and its signs. Otherwise a local search gives `lower`, and `upper` is
     Juditsky and Nemirovski's: v = (I - YA)v for any Y, so no v beats the columns of that matrix.
 
-    Singular values at the level of rounding count as 0, and a tiny column counts as one of zeros.
-    So `lower` and a failure hold for a matrix within rounding of A, and perhaps not for A itself.
+    A is read exactly. Rational arithmetic decides its null space where it is nearly singular, and
+    a share within rounding of ½. Where that would take too long, the bounds stay apart.
     """
     A = dense_matrix(A)
     n = A.shape[1]
     k = order_of(k, n)
-    _, s, Q = truncated_svd(System(A, np.zeros(len(A))).equilibrated.dense)
-    rank, real = len(s), not np.iscomplexobj(A)
+    Q, condition, is_whole = _row_space(A)
+    rank, real = len(Q), not np.iscomplexobj(A)
     programs = _MOST_WORK / (5e5 + rank * rank * n / 2)
     if rank in (0, n):
         witness = np.eye(1, n)[0] * (rank == 0)
@@ -73,9 +74,47 @@ def null_space_property(A: Any, k: int) -> NullSpaceProperty:
     else:
         witness, upper = _bracket(Q, k, n <= programs)
         method = "local search; Juditsky-Nemirovski"
-    margin = _ACCURACY + 2 * gamma(n + 2) * float(s[0] / s[-1])
+    margin = _ACCURACY + 2 * gamma(n + 2) * condition
     lower, upper = max(float(_shares(witness, k)) - margin, 0.0), min(float(upper) + margin, 1.0)
+    if not is_whole:  # The true null space is only a part of the one that was searched.
+        lower = 0.0
+    if lower < 0.5 <= _shares(witness, k) + margin and _reaches_half(A, witness, k):
+        lower = 0.5
     return NullSpaceProperty(_TITLE, k, lower, upper, method, witness)
+
+
+def _row_space(A: Array) -> tuple[Array, float, bool]:
+    """Orthonormal rows in A's row space, the growth of their errors, and whether they span it."""
+    _, s, Q = truncated_svd(System(A, np.zeros(len(A))).equilibrated.dense)
+    n, condition = A.shape[1], float(s[0] / s[-1]) if len(s) else 1.0
+    if len(s) == n or (len(s) == len(A) and condition <= _MOST_CONDITION):
+        return Q, condition, True
+    from cvxmodels.numerics.verified import exact, exact_least_squares
+    from cvxmodels.sensing.certificate.projection import Projection
+
+    form = dense(real_form(columns := A.conj().T))
+    rows = np.unique(np.array(exact_least_squares.independent_columns(form), int) * n // len(form))
+    if len(rows) == n:
+        return np.eye(n), 1.0, True
+    is_whole = len(rows) == len(s)
+    if (is_whole and condition <= _MOST_CONDITION) or not exact.is_quick(np.vstack([form] * 4)):
+        return Q, condition, is_whole
+    # The projections of the unit vectors span the null space, and are well conditioned.
+    null = Projection(columns[:, rows]).directions(np.eye(n, dtype=A.dtype))
+    U, s, _ = np.linalg.svd(null)
+    nullity = n - len(rows)
+    return U[:, nullity:].conj().T, float(s[0] / s[nullity - 1]), True
+
+
+def _reaches_half(A: Array, witness: Array, k: int) -> bool:
+    """Whether an exact null vector on the columns that the witness uses has a share of ½."""
+    from cvxmodels.numerics.verified.exact import null_vector
+
+    support = np.flatnonzero(np.abs(witness) > _ACCURACY * np.abs(witness).max())
+    if (v := null_vector(real_form(A[:, support]))) is None:
+        return False
+    sizes = sorted(map(abs, v), reverse=True)
+    return len(support) <= 2 * k or (np.isrealobj(A) and sum(sizes[:k]) >= sum(sizes[k:]))
 
 
 def _largest_sums(V: Array, k: int) -> Array:
