@@ -89,6 +89,9 @@ def test_a_residual_at_rounding_level_hides_no_change_in_x(model, optimum, paddi
     ],
 )
 def test_rows_that_were_never_rounded_are_not_dependent_to_rounding(M, x):
+    large, z = sp.block_diag([M, sp.eye_array(8000)], "csr"), np.r_[x, np.zeros(8000)]
+    solution = attempted(cm.LeastNorm(large, large @ z), solver="lsqr")
+    assert solution.lower <= z @ z <= solution.upper
     M, x = block_diag(M, A[:2, :2]), np.r_[x, 0, 0]
     for model, truth in ((cm.LeastNorm, x @ x), (cm.BasisPursuit, abs(x).sum())):
         solution = attempted(model(M, M @ x), solver="l1" if model is cm.BasisPursuit else "svd")
@@ -175,6 +178,14 @@ def test_tall_systems():
     noise = rng.normal(size=3000)
     for sigma, status in ((0, "infeasible"), (50, "infeasible"), (60, "optimal")):
         assert is_proved(cm.solve(cm.BasisPursuit(real, real[:, 0] + noise, sigma)), status)
+
+
+def test_a_network_beyond_rational_arithmetic_has_redundant_rows():
+    n, rng = 4000, np.random.default_rng(0)
+    nodes = sp.eye_array(n, format="csr")
+    incidence = sp.hstack([nodes - nodes[rng.permutation(n)] for _ in range(3)], "csr")
+    solution = cm.solve(cm.LeastNorm(incidence, incidence @ rng.normal(size=3 * n)))
+    assert solution.status == "optimal" and "rows of A are dependent" in solution.caveats[0]
 
 
 def test_a_flow_in_a_network_is_proved():

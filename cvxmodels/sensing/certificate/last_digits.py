@@ -9,14 +9,16 @@ import contextlib
 from collections.abc import Iterator
 
 import numpy as np
+import scipy.sparse as sp
 from scipy.linalg import svdvals
 
-from cvxmodels.numerics.arrays import Array, dense
+from cvxmodels.numerics.arrays import Array, Matrix, dense
 from cvxmodels.numerics.round_off import is_round_off, is_short
+from cvxmodels.numerics.verified.error_free import accurate_product
 from cvxmodels.numerics.verified.rounding import EPS, LAST_DIGITS
 from cvxmodels.sensing.certificate import products
 from cvxmodels.sensing.certificate.repair import NEGLIGIBLE
-from cvxmodels.sensing.data.least_squares import OutOfTime, Pseudoinverse, fits_each_row
+from cvxmodels.sensing.data.least_squares import SVD_WORK, OutOfTime, Pseudoinverse, fits_each_row
 from cvxmodels.sensing.data.system import MOST_ROUNDING, System, inner, norm, real_form
 
 # With this condition number, a move in the last digits of b changes x by about 1e-6 of itself.
@@ -124,7 +126,7 @@ def dependency(system: System) -> Array | None:
         rank = _rank(s, system)
         if rank and s[0] > _MOST_CONDITION * s[rank - 1]:
             return None
-        if rank < min(system.m, system.n) and _is_nearly_singular_as_given(system, inverse.scale):
+        if rank < min(system.m, system.n) and _is_nearly_singular_as_given(system, system.A):
             return None
         inverse.svd = U[:, :rank], s[:rank], Vh[:rank]
     y = np.random.default_rng(0).standard_normal(system.m).astype(system.dtype)
@@ -132,6 +134,8 @@ def dependency(system: System) -> Array | None:
     y[np.abs(y) < 1 / _MOST_CONDITION] = 0
     terms, entries = np.abs(y) @ abs(system.A), np.abs(y) @ (system.A != 0)
     if terms[system.column_norms == 0].any():  # Such a column is too small for the SVD to see.
+        return None
+    if inverse.svd is None and y.any() and not _may_be_dependent(system, y):
         return None
     rest = system.adjoint(y)
     is_spread = is_round_off(rest, terms, system.A[y != 0])
@@ -145,15 +149,46 @@ def _rank(singular_values: Array, system: System) -> int:
     return int(np.count_nonzero(singular_values > floor))
 
 
-def _is_nearly_singular_as_given(system: System, scale: Array) -> bool:
-    """Whether the rows whose last digits are all 0, as in integers, only seem to be dependent."""
-    rows = system.dense[is_short(np.ascontiguousarray(system.dense).view(float)).all(axis=1)]
-    if not rows.any() or (rank := _rank(svdvals(rows * scale), system)) == min(rows.shape):
+def _never_rounded(A: Matrix) -> Array:
+    """Which rows have only entries whose last digits are 0, as integers do."""
+    parts = sp.csr_array(A)
+    parts.data = 1.0 * ~(is_short(parts.data.real) & is_short(parts.data.imag))
+    return parts.sum(axis=1) == 0
+
+
+def _is_nearly_singular_as_given(system: System, A: Matrix) -> bool:
+    """Whether those of these rows that were never rounded only seem to be dependent."""
+    A = A[_never_rounded(A)]
+    used = np.flatnonzero(((A != 0).sum(axis=0) > 0) & (system.column_norms > 0))
+    if not 0 < A.shape[0] * len(used) * min(A.shape[0], len(used)) <= SVD_WORK:
+        return False
+    rows = dense(A[:, used])
+    if (rank := _rank(svdvals(rows / system.column_norms[used]), system)) == min(rows.shape):
         return False
     from cvxmodels.numerics.verified.exact_least_squares import independent_columns
 
     parts = 2 if system.is_complex else 1
     return len(independent_columns(dense(real_form(rows)))) > parts * rank
+
+
+def _may_be_dependent(system: System, y: Array) -> bool:
+    """For a large A: whether the rows that take part in y were rounded, or else cancel exactly.
+
+    If they cancel exactly, a tiny change of y takes yᴴA far below the level of rounding.
+    """
+    A, y = system.A[y != 0], y[y != 0]
+    if _is_nearly_singular_as_given(system, A):
+        return False
+    if not _never_rounded(A).all():
+        return True
+    rows = System(A, y)
+    inverse = Pseudoinverse(rows, np.arange(system.n), unit_columns=True, direct=False)
+    rest = accurate_product(rows.adjoint_rows(np.arange(system.n)), y).mid
+    floor, change = 1e-4 * EPS * norm(y), 0 * y
+    for _ in range(2):
+        change += inverse.multiplier(rest - rows.adjoint(change), floor / 10)
+    left = (rest - rows.adjoint(change)) * inverse.scale
+    return norm(left) <= floor and norm(change) <= 1e-5 * norm(y)
 
 
 def is_beyond(system: System, nu: Array) -> bool:

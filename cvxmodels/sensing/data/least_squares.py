@@ -16,7 +16,7 @@ from cvxmodels.sensing.data.system import System, norm
 
 # Each of these takes about a second: multiplications in an SVD, multiplications in all the
 # products of one run of LSQR, and entries in the products that give an operator's columns.
-_SVD_WORK, _LSQR_WORK, _COLUMN_WORK = 1e9, 2e9, 2**21
+SVD_WORK, _LSQR_WORK, _COLUMN_WORK = 1e9, 2e9, 2**21
 DEPENDENT = 1e-13  # the sine of a free column to the others, below which it adds nothing
 # Computing b as Ax, its fit and their residual each errs by an eps or two of a row's terms.
 _FIT_ERROR = 8 * EPS
@@ -30,7 +30,7 @@ def is_factorable(system: System, count: int) -> bool:
     """Whether `count` columns can be formed and factored in a moment."""
     if not system.has_entries and min(count, system.m) * system.n > _COLUMN_WORK:
         return False
-    return system.m * count * max(min(system.m, count), 50) <= _SVD_WORK
+    return system.m * count * max(min(system.m, count), 50) <= SVD_WORK
 
 
 def truncated_svd(M: Array) -> tuple[Array, Array, Array]:
