@@ -107,22 +107,22 @@ def test_a_false_claim_in_format_1_opens_with_what_is_proved(
 
     with pytest.raises(cm.NotCertified, match="was altered"):
         cm.load(file.write(path, refresh=False))
-    file.document["format"] = 2
+    file.document["written_by"] = f"cvxmodels {cm.__version__}"
     with pytest.raises(cm.NotCertified, match=reason):
         cm.load(file.write(path))
 
 
-@pytest.mark.parametrize("format", [1, 2])
-def test_a_claim_of_proof_that_has_a_caveat(format, unpacked, path, monkeypatch):
+@pytest.mark.parametrize("earlier", [True, False])
+def test_a_claim_of_proof_that_has_a_caveat(earlier, unpacked, path, monkeypatch):
     def doubtful(self, *arguments):
         proof = prove(self, *arguments)
         return dataclasses.replace(proof, caveats=(Caveat("upper", "it is an estimate"),))
 
     prove, file = cm.MaxCut.prove, unpacked(FORMAT_1 / "maxcut.cvx")
     monkeypatch.setattr(cm.MaxCut, "prove", doubtful)
-    file.document["format"] = format
-    outcome = pytest.warns if format == 1 else pytest.raises
-    with outcome(UserWarning if format == 1 else cm.NotCertified, match="says proved.*estimate"):
+    file.document["written_by"] = f"cvxmodels {'0.1.0' if earlier else cm.__version__}"
+    outcome = pytest.warns if earlier else pytest.raises
+    with outcome(UserWarning if earlier else cm.NotCertified, match="says proved.*estimate"):
         cm.load(file.write(path))
 
 
@@ -136,3 +136,15 @@ def test_a_feasible_program_that_release_0_1_0_called_infeasible(unpacked, run):
     solved = cm.solve(loaded.problem)
     assert (solved.status, solved.proved) == ("optimal", True)
     assert loaded.lower <= solved.upper and solved.lower <= loaded.upper
+
+
+def test_a_file_of_format_2_opens_when_the_scale_around_zero_has_become_stricter(unpacked, run):
+    """Release 0.2.0 wrote it. Its point is poor, and a penalty made it pass as optimal."""
+    file = FORMAT_1.with_name("optimal_near_zero.cvx")
+    document = unpacked(file).document
+    assert (document["format"], document["claims"]["status"]) == (2, "optimal")
+    with pytest.warns(UserWarning, match="says optimal.*Another release"):
+        loaded = cm.load(file)
+    assert (loaded.status, loaded.lower, loaded.x.tolist()) == ("bracketed", 0, [1, 0])
+    assert loaded.upper == pytest.approx(9e-8) and "says optimal" in loaded.remarks[0]
+    assert run("verify", file)[0] == 1

@@ -22,12 +22,13 @@ from cvxmodels.numerics.machine import require_memory
 Document: TypeAlias = dict[str, Any]  # as `json` reads and writes it
 
 FORMAT = 2
+WRITER = f"cvxmodels {__version__}"
 _DOCUMENT, _CHECKSUM = "solution.json", "sha256"
 _METHODS = (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED)
 
 
 def write(path: FilePath, document: Document, arrays: Sequence[Array]) -> None:
-    head = {"format": FORMAT, "written_by": f"cvxmodels {__version__}"}
+    head = {"format": FORMAT, "written_by": WRITER}
     text = json.dumps(head | document, allow_nan=False).encode()
     with replacing(path) as file, zipfile.ZipFile(file, "w") as archive:
         digests = [_add(archive, _DOCUMENT, text)]

@@ -37,7 +37,7 @@ _RECORD = ("solver", "side", "attempts", "seconds", "history")
 class Opened(NamedTuple):
     """The solution recomputed from a file.
 
-    objection       for a file of format 1, the sentence that says which claim does not hold
+    objection       for a file of another release, the sentence that says which claim does not hold
     subject, data   what was solved, as the file describes it, and the arrays that this refers to
     """
 
@@ -92,8 +92,8 @@ def load(path: FilePath) -> Solution | Ensemble:
     The status, the bounds and the KKT report are recomputed. Raises `NotCertified` if the file was
     altered or does not prove what it claims, and `InvalidInput` if it is damaged or too new.
 
-    Release 0.1.0 accepted some claims that are not theorems. A file of its format with such a
-    claim opens with what it does prove, with a warning and a sentence in `remarks`.
+    Earlier releases accepted some claims that this one does not. A file that another release
+    wrote with such a claim opens with what it does prove, with a warning that `remarks` repeats.
     """
     opened = verify(path)
     if opened.objection:
@@ -102,7 +102,7 @@ def load(path: FilePath) -> Solution | Ensemble:
 
 
 def verify(path: FilePath, tol: float | None = None) -> Opened:
-    """`load`, with the objection to a file of format 1 returned in place of a warning.
+    """`load`, with any objection returned in place of a warning.
 
     The claims are held to the file's own tolerance. The solution is judged at `tol`, if given.
     """
@@ -148,11 +148,11 @@ def verify(path: FilePath, tol: float | None = None) -> Opened:
         raise InvalidInput(f"{path} holds no valid solution: {cause[:400].rstrip('.')}.") from error
     if reason:
         reason = f"{path} does not prove what it claims: {reason.rstrip('.')}."
-        if document["format"] > 1 or not isinstance(solution, Solution):
+        if document.get("written_by") == archive.WRITER or not isinstance(solution, Solution):
             raise NotCertified(reason, solution)
         reason += (
-            " It has the format of cvxmodels 0.1.0, whose checks were weaker, so it is opened "
-            "with what it does prove. Solve its problem again for a new proof."
+            " Another release wrote it, whose checks may have been weaker, so it is opened with "
+            "what it does prove. Solve its problem again for a new proof."
         )
         solution = dataclasses.replace(solution, remarks=(*solution.remarks, reason))
     subject = {key: document[key] for key in _SUBJECT if key in document}
