@@ -28,6 +28,7 @@ from cvxmodels.polynomial.algebra import reading
 from cvxmodels.polynomial.algebra.frame import Frame
 from cvxmodels.polynomial.algebra.frame_choice import default_frame
 from cvxmodels.polynomial.algebra.integers import with_integers
+from cvxmodels.polynomial.algebra.parser import largest_number
 from cvxmodels.polynomial.algebra.polynomial import Polynomial
 from cvxmodels.polynomial.algebra.program import PolyProgram
 from cvxmodels.polynomial.algebra.squares import TypedSquares, typed_squares
@@ -331,5 +332,5 @@ class PolynomialProblem(HardProblem):
     def check_ray(self, primal: Point, dual: Point) -> Certificate | None:
         if is_descent_curve(self.program, primal):
             return self.verdict("unbounded", primal)
-        ray = dual_ray(self.program, dual)
+        ray = dual_ray(self.program, dual, largest_number(reading.listed(self.constraints)))
         return None if ray is None else self.verdict("infeasible", ray)

@@ -115,6 +115,21 @@ def test_rounding_an_integer_does_not_magnify_the_last_digits(constraints):
     assert cm.certify(problem, {"x": [9, 9]}).status == "bracketed"
 
 
+@pytest.mark.parametrize(
+    "constraint",
+    ["(x - 1)^2 <= -1e-17", f"x^2 - 0.2*x + {0.1**2} == 0", "(x - 1)^2 + (x*y - 2)^2 <= -1e-17"],
+)
+def test_an_identity_does_not_refute_the_last_digits(constraint):
+    assert solve("x", constraint, time_limit=0.5).status != "infeasible"
+
+
+@pytest.mark.parametrize("offset", ["0", "1e3", "1e9"])
+@pytest.mark.parametrize("constraints", [["U^2 <= -1"], ["U^4 + y^4 <= 1", "U*y >= 2"]])
+def test_a_larger_contradiction_is_infeasible_at_any_offset(constraints, offset):
+    solution = solve("x", *(text.replace("U", f"(x - {offset})") for text in constraints))
+    assert (solution.status, solution.proved) == ("infeasible", True)
+
+
 def test_contradictions_against_a_linear_program():
     rng = np.random.default_rng(0)
     for _ in range(60):

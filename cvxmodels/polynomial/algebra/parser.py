@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from fractions import Fraction
 
 from cvxmodels.errors import InvalidInput
@@ -44,6 +44,13 @@ def parse(
         where = f"character {at + 1}" if at < len(text) else "its end"
         why = refusal if isinstance(refusal, Refusal) else "it is nested too deeply"
         raise InvalidInput(f"{label} cannot be read at {where}, in {excerpt!r}: {why}.") from None
+
+
+def largest_number(texts: Iterable[str]) -> Fraction:
+    """The largest number in texts that `parse` has accepted."""
+    tokens = {token for text in texts for token in _TOKEN.findall(text)}
+    numbers = (_number(token).number() for token in tokens if token[0] in "0123456789.")
+    return max([Fraction(1), *filter(None, numbers)])  # A coefficient of 1 is not written.
 
 
 class Parser:

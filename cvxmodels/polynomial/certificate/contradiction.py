@@ -17,6 +17,7 @@ from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.rounding import LAST_DIGITS
 from cvxmodels.polynomial.algebra.polynomial import Polynomial, exact_point
 from cvxmodels.polynomial.algebra.program import PolyProgram
+from cvxmodels.polynomial.relaxation.layout import MomentLayout
 
 _Row = dict[tuple[int, ...], Fraction]  # coefficients by monomial; the constant's key is ()
 # Operations on fractions, about a tenth of a second. Elimination can take exponentially many.
@@ -41,6 +42,22 @@ def moved(program: PolyProgram, x: Array) -> PolyProgram:
     sides = tuple(g - Polynomial.constant(miss) if miss else g for g, miss in misses)
     split = len(program.inequalities)
     return dataclasses.replace(program, inequalities=sides[:split], equalities=sides[split:])
+
+
+def survives_last_digits(layout: MomentLayout, x: Array, p: Array, largest: Fraction) -> bool:
+    """Whether a refutation holds on the unit cube if each constant moves in its last digits.
+
+    x holds its Gram matrices and p its equalities' multipliers. A constraint's data are no larger
+    than `largest`, since multiplying out (x - 1000)⁶ exactly does not make them less accurate.
+    """
+    program, bases = layout.program, layout.bases
+    owners = np.repeat(bases.owners, layout.sdp.sizes**2)
+    owners = np.append(owners, bases.shift_owners + len(program.inequalities) + 1)
+    weights = np.bincount(owners, abs(np.append(x, p)), len(program.polynomials))[1:]
+    given = program.frame.inverse_forms().put_into(program.constraints)
+    sizes = (min(g.largest, largest / unit) for g, unit in zip(given, program.units, strict=True))
+    cost = sum(Fraction(weight) * size for weight, size in zip(weights, sizes, strict=True))
+    return bool(Fraction(LAST_DIGITS) * cost < layout.without_objective().sdp.residual(x, p)[0])
 
 
 def is_contradictory(inequalities: Sequence[Polynomial], equalities: Sequence[Polynomial]) -> bool:

@@ -72,7 +72,7 @@ class Variation:
     def rounding(self, point: FeasiblePoint) -> float:
         """How much of an interval the rounding of the point's coordinates explains.
 
-        Only an exact fit is excused, in which each typed term vanishes. So the rounding of a penalty
+        Only an exact fit is excused, in which each typed term vanishes. So a penalty's rounding
         does not cover for another term. Whole and two-valued coordinates are not rounded at all.
         """
         program, x = self.program, exact_point(point.x)

@@ -48,7 +48,7 @@ def least_rise(program: PolyProgram, u: Array, fixed: Array) -> float:
     tangents = _null_space(slopes[1:][binding])
     curvatures, axes = np.linalg.eigh(tangents.T @ hessian[np.ix_(moving, moving)] @ tangents)
 
-    # On the unit cube, no third derivative of a term exceeds its coefficient times its degree cubed.
+    # On the unit cube, a term's coefficient times its degree cubed bounds its third derivatives.
     bounds = [abs(p.coefficients) @ mono.degrees(p.monomials) ** 3 for p in program.polynomials]
     lipschitz = abs(weights) @ bounds
     if len(curvatures):

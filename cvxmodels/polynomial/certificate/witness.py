@@ -20,6 +20,7 @@ from cvxmodels.errors import InvalidInput
 from cvxmodels.numerics.verified.rounding import reciprocal_power_of_two, round_down
 from cvxmodels.polynomial.algebra.frame import Frame
 from cvxmodels.polynomial.algebra.program import PolyProgram
+from cvxmodels.polynomial.certificate.contradiction import survives_last_digits
 from cvxmodels.polynomial.certificate.identity import exact_bound, float_bound, in_user_units
 from cvxmodels.polynomial.certificate.lifting import CLIQUES
 from cvxmodels.polynomial.certificate.region import TREE, tree_bound
@@ -46,10 +47,11 @@ def dual_bound(program: PolyProgram, dual: Point) -> tuple[float, Point]:
     return bound, proving if bound > -math.inf else {}
 
 
-def dual_ray(program: PolyProgram, dual: Point) -> Point | None:
+def dual_ray(program: PolyProgram, dual: Point, largest: Fraction) -> Point | None:
     """The part of a dual point that proves the problem infeasible, if any does.
 
-    Bounds that cross and empty boxes count only if a move in the last digits would not mend them.
+    A contradiction counts only if a move in the last digits would not mend it. `largest` is the
+    largest number that was typed in the constraints.
     """
     if "variable" in dual:
         low, high = program.loose_box
@@ -59,7 +61,9 @@ def dual_ray(program: PolyProgram, dual: Point) -> Point | None:
     witness = SosWitness.read(program.feasibility(), dual)
     if witness is None or witness.cuts.ceiling is not None:  # It speaks only of the lower points.
         return None
-    return witness.named() if refutation(witness.layout, witness.grams, in_box=True) else None
+    grams = refutation(witness.layout, witness.grams, in_box=True)
+    holds = grams and survives_last_digits(witness.layout, grams.x, grams.p, largest)
+    return witness.named() if holds else None
 
 
 def _tree(dual: Point) -> Point:

@@ -11,8 +11,8 @@ import numpy as np
 from cvxmodels.core.certificate import Point
 from cvxmodels.numerics.verified.rounding import round_down
 from cvxmodels.polynomial.algebra import monomials as mono
-from cvxmodels.polynomial.certificate.region import TREE
 from cvxmodels.polynomial.certificate.near_zero import Variation
+from cvxmodels.polynomial.certificate.region import TREE
 from cvxmodels.polynomial.moment_model import MomentModel
 from cvxmodels.polynomial.search.incumbent import LocalSearch
 from cvxmodels.polynomial.search.settings import Turns

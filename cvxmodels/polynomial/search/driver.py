@@ -299,7 +299,8 @@ class PolynomialSearch(Search):
         """Take a solved relaxation's bound or refutation and its points, and record the attempt."""
         model, bound, dual = solution.problem, solution.lower, solution.certificate.dual
         if solution.status == "infeasible" and self.local.best is None:
-            self.verdict, self.solver = self.problem.verdict("infeasible", dual), solution.solver
+            if verdict := self.problem.check_ray({}, dual):
+                self.verdict, self.solver = verdict, solution.solver
         elif self.lower < bound < math.inf and not solution.certificate.verdict:
             self.lower, self.dual, self.solver = bound, dual, solution.solver
         self.local.follow_moments(solution, self.closed())
