@@ -63,6 +63,8 @@ def test_a_point_beside_no_root_is_not_proved():
     [
         (["x == 0.1", "y == 0.2", f"x + y == {0.1 + 0.2}"], 0.05),
         ([f"x >= {0.1 + 0.2}", "x <= 0.3"], 0.09),
+        (["x == 0.1", "y == 3", f"x*y == {0.1 * 3}"], 9.01),
+        (["x + y == 3.1", "y == 3", f"x*y >= {0.1 * 3}"], 9.01),
     ],
 )
 @pytest.mark.parametrize("maximize", [False, True])

@@ -1,4 +1,4 @@
-"""Exact simplification of equations whose Jacobian is singular at a root, by python-flint."""
+"""Exact simplification of polynomial equations, by python-flint."""
 
 from __future__ import annotations
 
@@ -33,10 +33,7 @@ def simpler_equations(equations: Sequence[Polynomial], x: Array) -> list[Polynom
         slope = sum(abs(h.derivative(i)(*point)) for i, degree in enumerate(h.degrees()) if degree)
         return float(abs(h(*point)) / slope) if slope else math.inf if h(*point) else 0.0
 
-    rest = []
-    for h in equations:
-        exponents = map(tuple, mono.exponents(h.monomials, len(x)).tolist())
-        rest.append(ring.from_dict(dict(zip(exponents, h.numerators, strict=True))))
+    rest = [_in_ring(h, ring) for h in equations]
     linear: list[fmpq_mpoly] = []
     before = None
     while rest and rest != before:
@@ -48,6 +45,29 @@ def simpler_equations(equations: Sequence[Polynomial], x: Array) -> list[Polynom
             linear.append(line)
             rest = [remainder for h in rest if (remainder := h % line)]
     return [_polynomial(h) for h in linear + rest]
+
+
+def on_plane(
+    polynomials: Sequence[Polynomial], linear: Sequence[Polynomial], n: int
+) -> list[Polynomial] | None:
+    """Positive multiples of the polynomials, with a variable removed by each linear equation.
+
+    The result is None if it could be too large.
+    """
+    degree = max(p.degree for p in polynomials)
+    if len(polynomials) * math.comb(n + degree, n) > _MAX_ENTRIES:
+        return None
+    ring = fmpq_mpoly_ctx.get(("x", n), "deglex")
+    rest = [_in_ring(p, ring) for p in polynomials]
+    for line in _echelon([_in_ring(h, ring) for h in linear], ring):
+        rest = [p % line for p in rest]
+    return [_polynomial(p) if p else Polynomial.constant(0) for p in rest]
+
+
+def _in_ring(h: Polynomial, ring: fmpq_mpoly_ctx) -> fmpq_mpoly:
+    """h times its denominator."""
+    exponents = map(tuple, mono.exponents(h.monomials, ring.nvars()).tolist())
+    return ring.from_dict(dict(zip(exponents, h.numerators, strict=True)))
 
 
 def _echelon(equations: list[fmpq_mpoly], ring: fmpq_mpoly_ctx) -> list[fmpq_mpoly]:

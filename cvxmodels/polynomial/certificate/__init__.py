@@ -3,7 +3,7 @@
 What a polynomial problem's `proved` rests on:
     interval      both ends, and a curve of unbounded descent
     point         the upper end, from a feasible point, with equalities by Krawczyk's test
-    witness       the lower end or a refutation, from one of these two:
+    witness       the lower end or a refutation, from one of these two, as the dual point shows:
       identity    a sum-of-squares identity, in floats or in fractions
       region      a search tree, by `propagation` over the columns of `lifting`
 

@@ -33,7 +33,15 @@ def needs_only_last_digits(program: PolyProgram, x: Array) -> bool:
     if (np.where(program.whole, np.ceil(low), low) > high).any():
         return True
     active = [g for g in program.inequalities if g.at(point) <= share * g.sensitivity(point)]
-    return is_contradictory(active, program.equalities)
+    if is_contradictory(active, program.equalities):
+        return True
+    linear, sides = [h for h in program.equalities if h.degree == 1], [*active, *program.equalities]
+    if not linear or all(g.degree <= 1 for g in sides):
+        return False
+    from cvxmodels.polynomial.algebra.elimination import on_plane
+
+    left = on_plane(sides, linear, program.n) or []
+    return is_contradictory(left[: len(active)], left[len(active) :])
 
 
 def moved(program: PolyProgram, x: Array) -> PolyProgram:
