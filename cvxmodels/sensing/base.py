@@ -23,14 +23,14 @@ from cvxmodels.core.route import Route
 from cvxmodels.core.validation import array, vector
 from cvxmodels.numerics.arrays import Array, Matrix
 from cvxmodels.sensing.certificate import (
-    bounds,
     completion,
     conditions,
-    multipliers,
+    dual_points,
+    intervals,
     products,
 )
 from cvxmodels.sensing.certificate.feasibility import Feasibility
-from cvxmodels.sensing.certificate.products import Effort
+from cvxmodels.sensing.certificate.repair import Effort
 from cvxmodels.sensing.data.l1_problem import L1Problem
 from cvxmodels.sensing.data.operators import LinearMap, is_complex, linear_map, require_range
 from cvxmodels.sensing.data.regularizer import Regularizer, by_size, from_arguments
@@ -141,8 +141,8 @@ class SensingModel(SensingProblem, Model):
         return Feasibility(self.system, self.norm_order)
 
     @cached_property
-    def _infeasibility(self) -> multipliers.Infeasibility:
-        return multipliers.Infeasibility(self.system)
+    def _infeasibility(self) -> dual_points.Infeasibility:
+        return dual_points.Infeasibility(self.system)
 
     def given(self, primal: Point, dual: Point) -> tuple[Array | None, Array | None]:
         """x and ν converted to the system's vectors; None for one that is missing or huge."""
@@ -184,14 +184,14 @@ class L1Model(SensingModel):
     ) -> Certificate:
         problem, effort = self.l1_problem, Effort.of(tol, seconds, "x" in primal)
         x, nu = completion.l1(problem, *self.given(primal, dual), effort)
-        return bounds.l1(problem, self._feasibility, x, nu, effort)
+        return intervals.l1(problem, self._feasibility, x, nu, effort)
 
     @np.errstate(all="ignore")
     def conditions(self, primal: Point, dual: Point) -> Sequence[Condition]:
         problem, system, effort = self.l1_problem, self.system, Effort.of(1e-6, math.inf)
         x, nu = completion.l1(problem, *self.given(primal, dual), effort)
         found = conditions.l1(problem, x, system.residual(x), nu, products.correlations(system, nu))
-        return found + bounds.repair_condition(problem, self._feasibility, x, effort)
+        return found + intervals.repair_condition(problem, self._feasibility, x, effort)
 
     def slack(self, dual: Point) -> Array:
         system = self.system

@@ -15,8 +15,8 @@ from cvxmodels.core.kkt import Condition
 from cvxmodels.core.lazy import cp
 from cvxmodels.core.model import Formula
 from cvxmodels.sensing.base import SensingModel, real_inner
-from cvxmodels.sensing.certificate import bounds, completion, conditions, products
-from cvxmodels.sensing.certificate.products import Effort
+from cvxmodels.sensing.certificate import completion, conditions, intervals, products
+from cvxmodels.sensing.certificate.repair import Effort
 from cvxmodels.sensing.data.operators import LinearMap
 from cvxmodels.sensing.data.system import norm
 
@@ -58,7 +58,7 @@ class LeastNorm(SensingModel):
     ) -> Certificate:
         effort = Effort.of(tol, seconds, "x" in primal)
         x, nu = completion.least_norm(self.system, *self.given(primal, dual), effort)
-        return bounds.least_norm(self._feasibility, x, nu, effort)
+        return intervals.least_norm(self._feasibility, x, nu, effort)
 
     @np.errstate(all="ignore")
     def conditions(self, primal: Point, dual: Point) -> Sequence[Condition]:
@@ -66,8 +66,8 @@ class LeastNorm(SensingModel):
         x, nu = completion.least_norm(system, *self.given(primal, dual), effort)
         g = products.correlations(system, nu)
         found = conditions.least_norm(system, x, system.residual(x), g)
-        if repaired := self._feasibility.bound(x if system.b.any() else system.zeros(), effort):
-            found += conditions.repair_cost(norm(x - repaired.x), repaired.bound)
+        if repaired := self._feasibility.bound(x, effort):
+            found += conditions.repair_cost(norm(x - repaired.x), math.sqrt(repaired.bound))
         return found
 
     def _in_units(self, a: float, beta: float) -> tuple[dict[str, float], float]:

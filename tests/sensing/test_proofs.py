@@ -1,6 +1,8 @@
 """What `proved`, "optimal" and "infeasible" mean where rounding could decide them."""
 
+import re
 from fractions import Fraction
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -386,6 +388,18 @@ def test_the_length_of_a_centred_b_as_the_noise_level_is_solved_with_an_intercep
     solution = cm.solve(cm.BasisPursuit(A, b, sigma, weights=w))
     least, most = oracle.L1(exact(A), exact(b), sigma, costs=w).optimum(0)
     assert is_proved(solution) and solution.lower <= most and least <= solution.upper
+
+
+def test_the_modules_that_only_choose_make_no_evidence_of_their_own():
+    made = {
+        (path.stem, name)
+        for path in Path(cm.sensing.__file__).parent.rglob("*.py")
+        for name in re.findall(
+            r"\b(Enclosure|Gains|Multiplier|Residual)\(", path.read_text("utf-8")
+        )
+        if path.stem not in ("products", "enclosures", "multipliers")
+    }
+    assert made == {("feasibility", "Enclosure")}  # That one is for a moved b, with its caveat.
 
 
 def test_a_repair_that_overflows_leaves_the_interval_open():

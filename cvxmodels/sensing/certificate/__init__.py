@@ -1,18 +1,25 @@
 """Bounds on the optimum, proved from the data and any point.
 
-A proof rests on these modules, and on the products in `data`:
+Every proof rests on the products in `data`, and on
 
     products      enclosures of Ax - b and of Aᴴν
-    group_norms   the norm of x and its dual, with weights and groups
-    enclosures    that an exactly feasible point lies near x
-    feasibility   which of those theorems to use, and the caveat where none applies
-    multipliers   that an exactly feasible multiplier lies near ν; infeasibility
-    bounds        the objectives of the four convex problems at those points
-    origin        both bounds where σ is at least ‖b‖, or nearly
-    counts        the bounds of `Sparsest`: sparsity has its statement, and isolation, supports,
-                  minors and projection its lower bounds
 
-The others only choose points or describe them, and an error in them cannot make a proof false:
-repair, rounded_fit, completion, last_digits, conditions and uniqueness. One of them does decide a
-status: `repair.is_exact_fit` lets a proved interval from 0 to the level of rounding be optimal.
+A proof for one of the four convex problems, or of infeasibility, also rests on
+
+    enclosures    that an exactly feasible point lies near x
+    multipliers   that an exact multiplier lies near ν
+    bounds        the objectives at those points, with weights and groups, and Farkas's lemma
+    origin        both bounds where σ is at least ‖b‖, or nearly
+
+and the bounds of `Sparsest` on
+
+    sparsity      its statement, and that a point meets it
+    isolation     a lower bound from one solution
+    supports      a lower bound by exhaustive search, with minors and projection
+
+The others compute no bound. `repair`, `completion` and `rounded_fit` choose points, and any point
+gives true bounds. `feasibility`, `dual_points`, `intervals` and `counts` choose which proofs to
+try, and pass on the best result, or else one with a caveat from `last_digits`. `conditions` and
+`uniqueness` describe a point. Two of them decide a status, though no bound: `conditions` makes the
+KKT report, and `repair.is_exact_fit` lets an interval from 0 to the level of rounding be optimal.
 """

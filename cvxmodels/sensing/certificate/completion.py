@@ -7,9 +7,8 @@ import contextlib
 import numpy as np
 
 from cvxmodels.numerics.arrays import Array
-from cvxmodels.sensing.certificate import multipliers
-from cvxmodels.sensing.certificate.products import Effort
-from cvxmodels.sensing.certificate.repair import NEGLIGIBLE
+from cvxmodels.sensing.certificate import dual_points
+from cvxmodels.sensing.certificate.repair import NEGLIGIBLE, Effort
 from cvxmodels.sensing.data.l1_problem import L1Problem
 from cvxmodels.sensing.data.least_squares import OutOfTime, Pseudoinverse
 from cvxmodels.sensing.data.system import System, inner, norm
@@ -50,8 +49,7 @@ def l1(
         support = np.union1d(np.flatnonzero(used & (x > 0) if system.nonneg else used), groups.free)
         nu = _multiplier(system, support, -groups.gradient(x), effort)
     # The user did not give this ν, so it must not fail the test of dual feasibility.
-    options = multipliers.feasible(system, nu, problem.level, effort.accuracy, problem.weight)
-    return x, max((m.nu for m in options), key=lambda nu: problem.dual_value(nu / problem.level))
+    return x, dual_points.best_near(problem, nu, None, effort.accuracy)[1]
 
 
 def _multiplier(

@@ -13,13 +13,24 @@ import numpy as np
 
 from cvxmodels.core.certificate import Caveat, Certificate
 from cvxmodels.numerics.arrays import Array
-from cvxmodels.sensing.certificate import last_digits, multipliers, products, repair
+from cvxmodels.sensing.certificate import dual_points, last_digits, products, repair
 from cvxmodels.sensing.certificate.feasibility import INCONSISTENT
 from cvxmodels.sensing.certificate.isolation import Isolation
 from cvxmodels.sensing.certificate.rounded_fit import refined
 from cvxmodels.sensing.certificate.sparsity import Statement
-from cvxmodels.sensing.certificate.supports import SupportSearch, is_searchable, is_witness, replay
+from cvxmodels.sensing.certificate.supports import SupportSearch
 from cvxmodels.sensing.data.system import System
+
+MOST_SUPPORTS = 10**13  # of one size: hours of work
+
+
+def is_searchable(statement: Statement) -> bool:
+    return repair.has_quick_gram(statement.system, 5000) and statement.excludes_zero
+
+
+def cost(search: SupportSearch) -> int:
+    """The supports of the next size."""
+    return math.comb(search.A.shape[1], search.size + 1)
 
 
 def certificate(statement: Statement, given: Array | None, searched: float) -> Certificate:
@@ -36,10 +47,19 @@ def certificate(statement: Statement, given: Array | None, searched: float) -> C
     return interval(statement, found, search, Isolation(statement).bound(found))
 
 
+def replay(statement: Statement, size: int) -> SupportSearch:
+    """A new search, run until it has ruled out every support up to `size` or has failed to."""
+    search = SupportSearch(statement, lambda steps: None)
+    while search.size < search.lower <= size and cost(search) <= MOST_SUPPORTS:
+        search.advance()
+    return search
+
+
 def interval(
     statement: Statement, x: Array | None, search: SupportSearch | None, isolated: int
 ) -> Certificate:
-    """The certificate of a proved solution x, a search, and the bound from isolation."""
+    """The certificate of a solution x, a search, and the bound from isolation."""
+    assert x is None or statement.is_witness(x)
     searched = search.lower - 1 if search else 0
     lower, caveats = isolated, products.caveats(statement.given)
     if search and search.lower > isolated:
@@ -52,13 +72,12 @@ def interval(
 def witness(statement: Statement, x: Array) -> Array | None:
     """x or its refinement, if that proves that there is a solution on its support."""
     found = refined(statement, x)
-    return x if found is None and is_witness(statement, x) else found
+    return x if found is None and statement.is_witness(x) else found
 
 
 def is_infeasible(statement: Statement) -> bool:
     """Whether it is proved that no x meets even the statement's second condition."""
-    relaxed = System(statement.system.A, statement.system.b, statement.radius.upper)
-    return multipliers.Infeasibility(relaxed).ray() is not None
+    return dual_points.Infeasibility(statement.relaxed()).ray() is not None
 
 
 def _moved(system: System, x: Array, searched: float, move: float) -> Certificate:

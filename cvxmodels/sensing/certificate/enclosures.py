@@ -3,8 +3,8 @@
 A floating-point x almost never solves Ax = b. But if A has full row rank, some d with Ad = b - Ax
 has ‖d‖₂ ≤ ‖Ax - b‖₂ / σmin(A), so x + d is a solution whose objective is known to within ‖d‖
 (Rump, Verified bounds for least squares problems and underdetermined linear systems, 2012).
-`by_gains` is the quick form of that, `by_refinement` reaches condition numbers near 1e15, and
-`exact_fit` needs no condition at all. A row's *gain* bounds how far x must move for each unit of
+`by_gains` is the quick form of that, `Rows.refine` reaches condition numbers near 1e15, and
+`by_fit` needs no condition at all. A row's *gain* bounds how far x must move for each unit of
 residual in that row. A solution of Ax = b also meets ‖Ax - b‖ ≤ σ.
 """
 
@@ -12,15 +12,18 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from contextlib import nullcontext
+from fractions import Fraction
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from cvxmodels.numerics.arrays import Array, Matrix, dense
+from cvxmodels.numerics.arrays import Array, dense
 from cvxmodels.numerics.machine import all_blas_threads
 from cvxmodels.numerics.verified.ball import Ball
-from cvxmodels.numerics.verified.gram import inverse_gains
+from cvxmodels.numerics.verified.gram import inverse_gains, lower_gram
 from cvxmodels.numerics.verified.linear import FullRowRank
+from cvxmodels.numerics.verified.norms import norm
 from cvxmodels.sensing.certificate import products, repair
 from cvxmodels.sensing.data.system import System, real_form
 
@@ -30,8 +33,6 @@ if TYPE_CHECKING:
 # Guesses at λmin(BBᴴ) for rows of length 1. For 1.1 m Gaussian columns it is (1 - 1/√1.1)² = 2e-3.
 _SHIFTS = (2.0**-11, 2.0**-26)
 _THREADED_ORDER = 1500  # of a Gram matrix that gains from a second thread
-# Exact arithmetic gets about a second: that is one solve of order 150 with 53-bit entries.
-_EXACT_WORK, EXACT_ENTRIES = 150**3 * 53**2, 10**6
 
 
 class Enclosure(NamedTuple):
@@ -48,12 +49,61 @@ class Gains(NamedTuple):
     factors: Array
     nonzeros: int
 
+    def distance(self, r: products.Residual) -> Ball:
+        return norm(r.entries * self.factors) + r.spread * float(self.factors.max())
 
-def gains(B: Matrix, gram: Array | None = None) -> Gains | None:
-    """The gains of some columns B of a matrix, whose `lower_gram` may be given."""
-    with all_blas_threads() if B.shape[0] > _THREADED_ORDER else nullcontext():
-        factors = inverse_gains(B, _SHIFTS, gram) if B.shape[0] <= B.shape[1] else None
-    return None if factors is None else Gains(factors, B.shape[1])
+
+class Rows:
+    """The rows of [A b], less those `candidates` that are exact combinations of earlier ones."""
+
+    def __init__(self, system: System, candidates: Array | None = None) -> None:
+        self.system, self.is_all = system, True
+        self.kept: Array | slice = slice(None)
+        if candidates is None:
+            return
+        from cvxmodels.numerics.verified.exact_least_squares import spanning_rows
+
+        M = real_form(np.column_stack([dense(system.A[candidates]), system.b[candidates]]))
+        parts = len(M) // len(candidates)
+        if (needed := spanning_rows(M, parts * min(len(candidates) - 1, system.n))) is not None:
+            redundant = np.delete(candidates, np.array(needed, int) // parts)
+            if len(redundant) < system.m:
+                self.kept, self.is_all = np.setdiff1d(np.arange(system.m), redundant), False
+
+    @cached_property
+    def gram(self) -> Array | None:
+        """AAᵀ, which a proof with x ≥ 0 needs twice."""
+        return lower_gram(self.system.single.A) if self.system.has_entries else None
+
+    def gains(self, columns: Array | None = None) -> Gains | None:
+        """The gains if only these columns move. Copies of one A share theirs."""
+        part = self.system.single if self.is_all else self.system
+        B = part.A if columns is None else part.columns(columns)
+        B, copies = B if self.is_all else B[self.kept], self.system.m // part.m
+        gram = self.gram if part.nonneg and self.is_all and columns is None else None
+        with all_blas_threads() if B.shape[0] > _THREADED_ORDER else nullcontext():
+            if B.shape[0] > B.shape[1] or (found := inverse_gains(B, _SHIFTS, gram)) is None:
+                return None
+        factors = np.zeros(part.m)
+        factors[self.kept] = found
+        return Gains(np.tile(factors, copies), B.shape[1] * copies)
+
+    def refine(self, x: Array, keep_zeros: bool = False) -> Enclosure | None:
+        """An enclosure by iterative refinement in twice the working precision."""
+        if (rank := self._rank(weights=x) if keep_zeros else self._full_rank) is None:
+            return None
+        center = rank.enclose(x.view(float), self.system.b[self.kept].view(float))
+        if self.system.nonneg and not center.lower.min() >= 0:
+            return None
+        return Enclosure(from_real_form(center, self.system))
+
+    @cached_property
+    def _full_rank(self) -> FullRowRank | None:
+        return self._rank(weights=None)
+
+    def _rank(self, weights: Array | None) -> FullRowRank | None:
+        A = self.system.A[self.kept]
+        return FullRowRank.prove(real_form(A), weights) if repair.can_factor_rows(A) else None
 
 
 def transform_gains(system: System) -> Gains | None:
@@ -67,76 +117,48 @@ def transform_gains(system: System) -> Gains | None:
     return Gains(np.full(system.m, 1.42 if system.is_packed else 1.0), system.n)
 
 
+def itself(system: System, residual: products.Residual) -> Enclosure | None:
+    """The point of this residual, if it is feasible as it is."""
+    is_inside = residual.length.upper <= system.sigma
+    has_signs = not system.nonneg or residual.x.min() >= 0
+    return Enclosure(Ball(residual.x)) if is_inside and has_signs else None
+
+
 def by_gains(
-    system: System,
-    x: Array,
-    residual: products.Residual,
-    gains: Gains,
-    inward: Callable[[], Array | None],
+    system: System, residual: products.Residual, gains: Gains, inward: Callable[[], Array | None]
 ) -> Enclosure | None:
     """For x ≥ 0, x first moves `inward`: along a null vector of A that lifts its zeros by 1."""
-    center, radius = Ball(x), residual.weighted_length(gains.factors)
-    if system.nonneg and x.min() < radius.upper:
+    center, radius = Ball(residual.x), gains.distance(residual)
+    if system.nonneg and residual.x.min() < radius.upper:
         if (direction := inward()) is None:
             return None
         shift = 2 * radius.upper * direction
         center = center + shift
-        image = products.residual(system, shift, 0 * system.b)
-        radius = radius + image.weighted_length(gains.factors)
+        radius = radius + gains.distance(products.residual(system, shift, 0 * system.b))
         if not center.lower.min() >= radius.upper:
             return None
     return Enclosure(center, radius.upper, gains.nonzeros)
 
 
-def by_refinement(
-    system: System, x: Array, rows: Array | slice, rank: FullRowRank | None
-) -> Enclosure | None:
-    """`rank` is about the real form of these rows of A, which in [A b] must span the others."""
-    if rank is None:
+def by_fit(system: System, fit: Fit) -> Enclosure | None:
+    """The point of an `exact_fit`. None means that no point is feasible."""
+    if fit.squared_norm > Fraction(system.sigma) ** 2:
         return None
-    center = rank.enclose(x.view(float), system.b[rows].view(float))
-    if system.nonneg and not center.lower.min() >= 0:
-        return None
-    return Enclosure(from_real_form(center, system))
+    return Enclosure(from_real_form(Ball.of_fractions(fit.x), system))
 
 
-def exact_fit(
-    A: Array, b: Array, near: Array, first: Callable[[], Array], nonneg: bool = False
-) -> Fit | None:
-    """The least-squares fit in rational numbers for real data, or None if that takes too long."""
-    from cvxmodels.numerics.verified.exact import bits
+def exact_fit(system: System, near: Array) -> Fit | None:
+    """The least-squares fit of the real form in rational numbers; None if that takes too long."""
+    if not (system.has_entries and system.m * system.n <= repair.EXACT_ENTRIES):
+        return None
     from cvxmodels.numerics.verified.exact_least_squares import least_squares
 
-    work = min(A.shape) ** 3 * (bits(A) + 3) ** 2
-    steps = min(_EXACT_WORK // max(work, 1), 4 * len(A) + 10)
-    # With x ≥ 0, a few steps are seldom enough.
-    if steps < (10 if nonneg else 1) or not np.isfinite(near).all():
+    A, b, nonneg = dense(real_form(system.dense)), system.b.view(float), system.nonneg
+    if not ((steps := repair.exact_steps(A, nonneg)) and np.isfinite(near).all()):
         return None
-    return least_squares(A, b, near, first(), nonneg=nonneg, steps=steps)
-
-
-def exact_fit_of(system: System, x: Array) -> Fit | None:
-    """The same for a system's real form, from the point x."""
-    if not (system.has_entries and system.m * system.n <= EXACT_ENTRIES):
-        return None
-    A, b = dense(real_form(system.dense)), system.b.view(float)
-    return exact_fit(A, b, x.view(float), lambda: repair.basis(system, x), system.nonneg)
-
-
-def spanning_rows(system: System, candidates: Array) -> Array | None:
-    """All rows but those `candidates` that, in [A b], are exact combinations of earlier ones."""
-    count, most = len(candidates), min(len(candidates) - 1, system.n)
-    if most < 0 or count * system.n * max(most, 1000) > 1000 * EXACT_ENTRIES:
-        return None
-    M = real_form(np.column_stack([dense(system.A[candidates]), system.b[candidates]]))
-    from cvxmodels.numerics.verified import exact, exact_least_squares
-
-    parts = len(M) // count
-    if parts**3 * most**2 * (count - most) * (exact.bits(M) + 3) * 300 > _EXACT_WORK:
-        return None
-    if (kept := exact_least_squares.spanning_rows(M, parts * most)) is None:
-        return None
-    return np.setdiff1d(np.arange(system.m), np.delete(candidates, np.array(kept, int) // parts))
+    assert not (nonneg and near.min() < 0)
+    first = repair.basis(system, near)
+    return least_squares(A, b, near.view(float), first, nonneg=nonneg, steps=steps)
 
 
 def from_real_form(ball: Ball, system: System) -> Ball:

@@ -1,7 +1,6 @@
-"""An upper bound on the least norm of a point that meets the measurements.
+"""Which proof of `enclosures` gives the upper bound, and the caveat where none applies.
 
-The proofs in `enclosures` are tried from the cheapest on, until one is tight. If none is, then in
-this order:
+The proofs are tried from the cheapest on, until one is tight. If none is, then in this order:
 
 1. Rows that are redundant to rounding count as redundant, with a `Caveat`.
 2. Rational arithmetic finds an exact solution, or shows that there is none. If b then has to move
@@ -13,7 +12,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from fractions import Fraction
 from functools import cache, cached_property
 from typing import Literal, NamedTuple
 
@@ -22,12 +20,11 @@ import numpy as np
 from cvxmodels.core.certificate import Caveat
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.ball import Ball
-from cvxmodels.numerics.verified.gram import lower_gram
-from cvxmodels.numerics.verified.linear import FullRowRank
 from cvxmodels.numerics.verified.norms import norm
-from cvxmodels.sensing.certificate import enclosures, group_norms, last_digits, products, repair
-from cvxmodels.sensing.certificate.enclosures import Enclosure, Gains
-from cvxmodels.sensing.data.system import System, real_form
+from cvxmodels.sensing.certificate import bounds, enclosures, last_digits, products, repair
+from cvxmodels.sensing.certificate.enclosures import Enclosure, Gains, Rows
+from cvxmodels.sensing.certificate.repair import Effort
+from cvxmodels.sensing.data.system import System
 
 INCONSISTENT = "the measurements contradict each other in their last digits"
 _REDUNDANT = (
@@ -40,7 +37,7 @@ REPEATABLE = 1e-10
 
 
 class Feasible(NamedTuple):
-    """A point, and a `bound` on the norm of an exactly feasible one beside it.
+    """A point, and a `bound` on the objective at an exactly feasible one beside it.
 
     move    with a caveat, how far the entries of b must move for the bound to hold
     exact   that point, rounded, if it is noticeably different from x
@@ -55,159 +52,122 @@ class Feasible(NamedTuple):
 
 
 class Feasibility:
-    """The proofs for one system and its regularizer (order 1) or the L2 norm (order 2).
+    """The proofs for one system and its regularizer (order 1) or ‖x‖² (order 2).
 
     It keeps what does not depend on x.
     """
 
     def __init__(self, system: System, order: Literal[1, 2]) -> None:
         self.system, self.order = system, order
+        self._all_rows = Rows(system)
         self._hides_recurrence: bool | None = None
 
-    def bound(self, x: Array, effort: products.Effort) -> Feasible | None:
+    def bound(self, x: Array, effort: Effort) -> Feasible | None:
         """The bound from x, repaired if need be. None if there is no support for any bound."""
         system, groups = self.system, self.system.regularizer
+        x = x if self.order == 1 or system.b.any() else system.zeros()
         x, residual = repair.feasible(system, x, self.order == 1, effort.deadline)
         if len(groups.free) and system.is_met(x, residual.entries.mid):
             refit = last_digits.without_hidden_misfit(system, x, effort.deadline)
             x, residual = refit, residual if refit is x else products.residual(system, refit)
         if system.has_entries and len(groups.free) and x.any() and not groups.weighted(x).any():
             residual = products.accurate_residual(system, x)  # It makes up the whole bound.
-        if (first := self._bound(x, residual, effort)) is None or first.exact is None:
+        if (first := self._bound(residual, effort)) is None or first.exact is None:
             return first
         # The exact point is noticeably different. Its rounded form may have another bound again.
-        second = self._bound(first.exact, products.residual(system, first.exact), effort)
+        second = self._bound(products.residual(system, first.exact), effort)
         if second is None or second.caveats:
             return first._replace(x=first.exact, residual=system.residual(first.exact))
         is_better = first.bound < second.bound * (1 - REPEATABLE)
         return first if is_better and system.is_met(x, first.residual) else second
 
-    def _bound(
-        self, x: Array, residual: products.Residual, effort: products.Effort
-    ) -> Feasible | None:
-        system, r = self.system, residual.entries.mid
-        assert not (system.nonneg and x.min() < 0)  # The proofs below take this for granted.
-        if residual.length.upper <= system.sigma:
-            return Feasible(x, r, self.norm_above(Enclosure(Ball(x))))
-        size = norm(x).mid if self.order == 2 else system.regularizer.value(x)
+    def _bound(self, residual: products.Residual, effort: Effort) -> Feasible | None:
+        system, x, r = self.system, residual.x, residual.entries.mid
+        if inside := enclosures.itself(system, residual):
+            return Feasible(x, r, bounds.upper(system, self.order, inside))
+        size = norm(x).mid ** 2 if self.order == 2 else system.regularizer.value(x)
 
         def feasible(enclosure: Enclosure) -> Feasible:
-            center = enclosure.center.mid
+            center, bound = enclosure.center.mid, bounds.upper(system, self.order, enclosure)
             differs = center is not x and repair.differs(system, x, center, effort.accuracy)
-            return Feasible(x, r, self.norm_above(enclosure), exact=center if differs else None)
+            return Feasible(x, r, bound, exact=center if differs else None)
 
         is_met, found = system.is_met(x, r), []
-        for enclosure in filter(None, self._enclosures(x, residual, is_met)):
+        for enclosure in filter(None, self._enclosures(residual, is_met)):
             found.append(feasible(enclosure))
-            allowed = effort.accuracy * size or repair.cost_of_error(system, system.rounding(x))
+            share = self.order * effort.accuracy
+            allowed = share * size or repair.cost_of_error(system, system.rounding(x)) ** self.order
             if abs(found[-1].bound - size) <= allowed:
                 return found[-1]
         may_move = not repair.is_decided_by_rounding(system, x, effort.accuracy)
-        is_redundant = may_move and system.has_entries and self._has_redundant_rows
+        y = self._dependency if may_move and system.has_entries and not self._gains else None
+        is_redundant = y is not None and y.any() and not self._spanning_gains
         if is_redundant and (moved := self._moved(x, _REDUNDANT, effort, system.nonneg)):
             return moved
-        if fit := enclosures.exact_fit_of(system, x):
-            if fit.squared_norm > Fraction(system.sigma) ** 2:
+        if fit := enclosures.exact_fit(system, x):
+            if (solution := enclosures.by_fit(system, fit)) is None:
                 return self._moved(x, INCONSISTENT, effort, keep_zeros=False)
-            center = enclosures.from_real_form(Ball.of_fractions(fit.x), system)
-            found.append(feasible(Enclosure(center)))
+            found.append(feasible(solution))
         found = [point for point in found if point.bound < math.inf]
         if not (found or fit) and may_move and is_met and self._is_well_posed(effort):
             return self._moved(x, _TOO_LARGE, effort, keep_zeros=True)
         return min(found, key=lambda point: point.bound, default=None)
 
-    def norm_above(self, enclosure: Enclosure) -> float:
-        if self.order == 2:
-            return (norm(enclosure.center) + enclosure.radius).upper
-        return group_norms.primal(self.system.regularizer, *enclosure)
-
-    def _enclosures(
-        self, x: Array, residual: products.Residual, is_met: bool
-    ) -> Iterator[Enclosure | None]:
+    def _enclosures(self, residual: products.Residual, is_met: bool) -> Iterator[Enclosure | None]:
         """The result of each proof that may apply, from the cheapest on."""
-        system = self.system
-        inward = cache(lambda: repair.inward_direction(system, x, self._gram))
+        system, x = self.system, residual.x
+        inward = cache(lambda: repair.inward_direction(system, x, self._all_rows.gram))
         if not system.has_entries:
             if system.transform and is_met and (gains := enclosures.transform_gains(system)):
-                yield enclosures.by_gains(system, x, residual, gains, inward)
+                yield enclosures.by_gains(system, residual, gains, inward)
             return
         is_vertex = system.nonneg and np.count_nonzero(x) >= system.m
         if is_met and not is_vertex and self._gains:
-            yield enclosures.by_gains(system, x, residual, self._gains, inward)
+            yield enclosures.by_gains(system, residual, self._gains, inward)
         residual = products.accurate_residual(system, x)
-        if residual.length.upper <= system.sigma:
-            yield Enclosure(Ball(x))
-        if system.nonneg and np.count_nonzero(x) >= system.b[self._rows].size:
-            yield enclosures.by_refinement(system, x, self._rows, self._rank(weights=x))
+        yield enclosures.itself(system, residual)
+        if system.nonneg and np.count_nonzero(x) >= system.b[self._rows.kept].size:
+            yield self._rows.refine(x, keep_zeros=True)
         if is_met and self._spanning_gains:
-            yield enclosures.by_gains(system, x, residual, self._spanning_gains, inward)
+            yield enclosures.by_gains(system, residual, self._spanning_gains, inward)
         if not (system.nonneg and self._spanning_gains):
-            yield enclosures.by_refinement(system, x, self._rows, self._full_rank)
+            yield self._rows.refine(x)
 
-    def _moved(
-        self, x: Array, reason: str, effort: products.Effort, keep_zeros: bool
-    ) -> Feasible | None:
+    def _moved(self, x: Array, reason: str, effort: Effort, keep_zeros: bool) -> Feasible | None:
         """x as the solution for a b that differs from the user's in its last digits."""
         if not (found := last_digits.solution(self.system, x, keep_zeros, effort)):
             return None
         x, move = found
         caveat = Caveat("upper", f"{reason}. It holds for a b within {move.max():.1e} of yours")
-        bound = self.norm_above(Enclosure(Ball(x)))
+        bound = bounds.upper(self.system, self.order, Enclosure(Ball(x)))
         return Feasible(x, self.system.residual(x), bound, (caveat,), move)
 
     @cached_property
     def _gains(self) -> Gains | None:
         """From as few columns as are likely to do, or else from all."""
-        single, copies = self.system.single, self.system.copies
-        for columns in repair.column_samples(single):
-            B = single.A if columns is None else single.columns(columns)
-            if found := enclosures.gains(B, self._gram if single.nonneg else None):
-                return Gains(np.tile(found.factors, copies), found.nonzeros * copies)
-        return None
+        found = map(self._all_rows.gains, repair.column_samples(self.system.single))
+        return next(filter(None, found), None)
 
     @cached_property
-    def _gram(self) -> Array | None:
-        """AAᵀ, which a proof with x ≥ 0 needs twice."""
-        return lower_gram(self.system.single.A) if self.system.has_entries else None
-
-    @cached_property
-    def _rows(self) -> Array | slice:
-        """Rows of [A b] that span all the others."""
+    def _rows(self) -> Rows:
         if self._gains or (y := self._dependency) is None:
-            return slice(None)
+            return self._all_rows
         # Only rows that take part in y can be redundant. Their order here is as good as random.
-        rows = enclosures.spanning_rows(self.system, np.argsort(-abs(y))[: np.count_nonzero(y)])
-        return slice(None) if rows is None or not len(rows) else rows
+        candidates = np.argsort(-abs(y))[: np.count_nonzero(y)]
+        is_quick = repair.can_eliminate(self.system, candidates)
+        return Rows(self.system, candidates) if is_quick else self._all_rows
 
     @cached_property
     def _spanning_gains(self) -> Gains | None:
-        if isinstance(self._rows, slice) or not repair.column_samples(self.system):
+        if self._rows.is_all or not repair.column_samples(self.system):
             return self._gains
-        if (found := enclosures.gains(self.system.A[self._rows])) is None:
-            return None
-        factors = np.zeros(self.system.m)
-        factors[self._rows] = found.factors
-        return Gains(factors, found.nonzeros)
-
-    @cached_property
-    def _full_rank(self) -> FullRowRank | None:
-        return self._rank(weights=None)
-
-    def _rank(self, weights: Array | None) -> FullRowRank | None:
-        A = self.system.A[self._rows]
-        return FullRowRank.prove(real_form(A), weights) if repair.can_factor_rows(A) else None
+        return self._rows.gains()
 
     @cached_property
     def _dependency(self) -> Array | None:
         return last_digits.dependency(self.system)
 
-    @property
-    def _has_redundant_rows(self) -> bool:
-        if self._spanning_gains or self._dependency is None:
-            return False
-        return bool(self._dependency.any())
-
-    def _is_well_posed(self, effort: products.Effort) -> bool:
+    def _is_well_posed(self, effort: Effort) -> bool:
         system = self.system
         if system.has_entries:
             return bool(self._gains) or self._dependency is not None

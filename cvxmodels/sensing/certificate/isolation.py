@@ -19,18 +19,12 @@ from cvxmodels.numerics.verified.ball import Ball
 from cvxmodels.numerics.verified.definite import least_eigenvalue_bound
 from cvxmodels.numerics.verified.fft import transform_error
 from cvxmodels.numerics.verified.norms import unit_columns
-from cvxmodels.sensing.certificate import products
+from cvxmodels.sensing.certificate import products, repair
 from cvxmodels.sensing.certificate.sparsity import Statement
-from cvxmodels.sensing.data.system import System, real_form
+from cvxmodels.sensing.data.system import real_form
 
 _MOST_COMPARED = 200  # columns in a set whose conditioning is bounded by coherence
-_MOST_GRAM_WORK = 3e10  # multiplications, about a second
 _BLOCK = 2**19  # entries of the Gram matrix at a time
-
-
-def has_quick_gram(system: System, most_columns: int) -> bool:
-    m, n = system.m, system.n
-    return n <= most_columns and m * n * max(n, 500) <= _MOST_GRAM_WORK
 
 
 def babel(A: Array, most: int) -> Array:
@@ -65,7 +59,7 @@ class Isolation:
             return trivial
         if self._fourier:
             lengths = (Ball(float(system.m)) / system.n).sqrt()
-        elif has_quick_gram(system, 10_000):
+        elif repair.has_quick_gram(system, 10_000):
             lengths = Ball(system.dense[:, x != 0]).norm(axis=0) - self.statement.column_error
         else:
             return trivial

@@ -17,7 +17,7 @@ from cvxmodels.numerics.round_off import is_round_off, is_short
 from cvxmodels.numerics.verified.error_free import accurate_product
 from cvxmodels.numerics.verified.rounding import EPS, LAST_DIGITS
 from cvxmodels.sensing.certificate import products
-from cvxmodels.sensing.certificate.repair import NEGLIGIBLE
+from cvxmodels.sensing.certificate.repair import NEGLIGIBLE, Effort
 from cvxmodels.sensing.data.least_squares import SVD_WORK, OutOfTime, Pseudoinverse, fits_each_row
 from cvxmodels.sensing.data.system import MOST_ROUNDING, System, inner, norm, real_form
 
@@ -45,7 +45,7 @@ def move(system: System, x: Array, keep_zeros: bool = False) -> Array | None:
 
 
 def solution(
-    system: System, x: Array, keep_zeros: bool, effort: products.Effort
+    system: System, x: Array, keep_zeros: bool, effort: Effort
 ) -> tuple[Array, Array] | None:
     """x, refined by least squares if need be, and its `move`; None if that stays too large.
 

@@ -13,7 +13,6 @@ With d along the group that correlates most with b, the two agree to first order
 from __future__ import annotations
 
 import math
-import sys
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -21,15 +20,11 @@ import numpy as np
 
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.ball import Ball
-from cvxmodels.numerics.verified.gram import inverse_gains
 from cvxmodels.numerics.verified.norms import norm
-from cvxmodels.numerics.verified.rounding import EPS, round_down, round_up
-from cvxmodels.sensing.certificate import group_norms, products
-from cvxmodels.sensing.certificate.multipliers import SHIFTS
+from cvxmodels.numerics.verified.rounding import round_down, round_up
+from cvxmodels.sensing.certificate import bounds, multipliers, products, repair
 from cvxmodels.sensing.data.system import NEARLY_ALL_NOISE, System
 
-UNDERFLOWED = sys.float_info.min  # An optimum below this cannot be told from 0.
-_NORM_ERROR = 4 * EPS  # by which two ways to compute ‖b‖ may differ
 _WIDEST = Fraction(1, 10**6)  # The default tol. Past this gap, the general proof is left to try.
 _ROOM = Fraction(1, 2**44)  # by which the step is lengthened, so that x stays feasible once rounded
 
@@ -60,16 +55,16 @@ def _first_step(system: System, e: Fraction) -> Bracket | None:
     groups, g = system.regularizer, products.correlations(system, -system.b)
     if not 0 < (t := 1 / np.abs(groups.unweighted(g.mid)).max()) < math.inf:
         return None
-    g, d = g * t, system.zeros()
-    best = groups.whole_groups(np.array([system.dual_magnitude(g.mid).argmax()]))
-    d[best] = groups.unweighted(groups.unweighted(-g.mid))[best]
+    d = repair.steepest_group(system, (g := g * t).mid)
     d = np.maximum(d, 0) if system.nonneg else d
-    held, projection = _without_free_columns(system, g)
+    held, projection = g, 0.0
+    if system.has_entries and len(free := np.flatnonzero(bounds.dual_norm(system, g) == math.inf)):
+        held, projection = multipliers.projected(system, g, free, system.adjoint_rows(free))
     ends = (
         (-g * d.conj()).real.sum().lower,
         products.residual(system, d, np.zeros_like(system.b)).length.upper,
-        group_norms.primal(groups, Ball(d)),
-        group_norms.dual(system, held).max(),
+        bounds.primal_norm(groups, Ball(d)),
+        bounds.dual_norm(system, held).max(),
     )
     if not (all(0 < end < math.inf for end in ends) and projection < math.inf):
         return None
@@ -80,19 +75,5 @@ def _first_step(system: System, e: Fraction) -> Bracket | None:
     upper = s * cost
     if e - 2 * s * slope + (s * length) ** 2 > 0 or upper - lower > _WIDEST * upper:
         return None
-    # A σ that was computed as ‖b‖ means x = 0. The bounds are those of the exact step beside it.
-    x = round_up(s) * d if system.sigma < (1 - _NORM_ERROR) * system.b_norm else system.zeros()
-    shrink = 1 / float(peak)
+    x, shrink = round_up(s) * d, 1 / float(peak)
     return Bracket(round_down(lower), round_up(upper), x, -t * shrink * system.b, g * shrink)
-
-
-def _without_free_columns(system: System, g: Ball) -> tuple[Ball, float]:
-    """g = Aᴴν once ν is orthogonal to the free columns that need it, and how far that moves ν."""
-    unmet = group_norms.dual(system, g) == math.inf
-    if not (unmet.any() and system.has_entries):
-        return g, 0.0
-    if (gains := inverse_gains(system.adjoint_rows(np.flatnonzero(unmet)), SHIFTS)) is None:
-        return g, 0.0
-    distance = norm(g[unmet] * gains).upper
-    moved = g + Ball(0.0, (Ball(system.column_norm_bounds) * distance).upper)
-    return Ball(np.where(unmet, 0, moved.mid), np.where(unmet, 0, moved.rad)), distance

@@ -8,10 +8,8 @@ accurate as a matrix, and `caveats` says so.
 
 from __future__ import annotations
 
-import time
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
@@ -24,29 +22,13 @@ from cvxmodels.numerics.verified.norms import norm
 from cvxmodels.sensing.data.system import System
 
 _OPAQUE = Caveat("both", "A is an operator of your own, whose rounding errors are only estimated")
-_GRACE = 0.5  # seconds past a time limit in which the last point may still be repaired
-
-
-class Effort(NamedTuple):
-    """How hard to try for a narrow interval. Any effort gives a true one.
-
-    accuracy   the share of the objective that one rounding error may cost
-    deadline   the `time.perf_counter()` at which iterative repairs are given up
-    """
-
-    accuracy: float
-    deadline: float
-
-    @staticmethod
-    def of(tol: float, seconds: float, has_x: bool = True) -> Effort:
-        """Without an x, a repair would be a whole solve, so it gets little grace."""
-        return Effort(tol / 32, time.perf_counter() + seconds + _GRACE * (1 if has_x else 0.1))
 
 
 @dataclass
 class Residual:
     """Ax - b is a member of `entries`, plus a vector whose length is in `spread`."""
 
+    x: Array
     entries: Ball
     spread: Ball
 
@@ -54,20 +36,16 @@ class Residual:
     def length(self) -> Ball:
         return norm(self.entries) + self.spread
 
-    def weighted_length(self, factors: Array) -> Ball:
-        """The length with each entry multiplied by a factor ≥ 0."""
-        return norm(self.entries * factors) + self.spread * float(factors.max())
-
 
 def residual(system: System, x: Array, b: Array | None = None) -> Residual:
     """Ax - b in working precision. By default b is the system's."""
     b = system.b if b is None else b
     if not (terms := int(np.count_nonzero(x))):
-        return Residual(Ball(-b), Ball(0.0))
+        return Residual(x, Ball(-b), Ball(0.0))
     if not system.has_entries:
-        return Residual(Ball(system.forward(x)) - b, _operator_error(system, x))
+        return Residual(x, Ball(system.forward(x)) - b, _operator_error(system, x))
     size = float(system.column_norm_bounds @ abs(x)) + norm(b).mid
-    return Residual(Ball(system.forward(x) - b), _sum_error(system, size, terms + 1))
+    return Residual(x, Ball(system.forward(x) - b), _sum_error(system, size, terms + 1))
 
 
 def accurate_residual(system: System, x: Array) -> Residual:
@@ -75,18 +53,22 @@ def accurate_residual(system: System, x: Array) -> Residual:
     A, X = system.single.A, x.reshape(system.copies, -1)
     used = np.flatnonzero(X.any(axis=0))
     A, B = A[:, used], system.b.reshape(system.copies, -1)
-    parts = [accurate_product(A, x[used], b) for x, b in zip(X, B, strict=True)]
-    return Residual(Ball.concatenate(parts), Ball(0.0))
+    parts = [accurate_product(A, copy[used], b) for copy, b in zip(X, B, strict=True)]
+    return Residual(x, Ball.concatenate(parts), Ball(0.0))
 
 
 def correlations(system: System, nu: Array) -> Ball:
     """Aᴴν."""
     if not nu.any():
         return Ball(system.zeros())
+    g = system.correlations(nu) if system.has_entries else system.adjoint(nu)
+    return Ball(g, correlation_error(system, nu))
+
+
+def correlation_error(system: System, nu: Array) -> Array | float:
     if not system.has_entries:
-        return Ball(system.adjoint(nu), _operator_error(system, nu).rad)
-    error = _sum_error(system, system.column_norm_bounds * norm(nu).upper, system.m)
-    return Ball(system.correlations(nu), error.rad)
+        return _operator_error(system, nu).rad
+    return _sum_error(system, system.column_norm_bounds * norm(nu).upper, system.m).rad
 
 
 def caveats(system: System) -> tuple[Caveat, ...]:

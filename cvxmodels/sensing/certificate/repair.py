@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import math
+import time
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from cvxmodels.numerics.arrays import Array, Matrix
+from cvxmodels.numerics.arrays import Array, Matrix, dense
 from cvxmodels.numerics.factorization import Cholesky, envelope_widths
 from cvxmodels.numerics.machine import memory_refusal
 from cvxmodels.numerics.verified.ball import Ball
@@ -28,6 +30,26 @@ NEGLIGIBLE = 1e-7
 # The Gram matrix of a sparse A is factored as a dense one up to this order, in about two seconds.
 _DENSE_GRAM = 6000
 _SPARSE_FLOPS = 1e10  # and beyond that by SuperLU, which is ten times as slow for each operation
+# Exact arithmetic gets about a second: that is one solve of order 150 with 53-bit entries.
+_EXACT_WORK, EXACT_ENTRIES = 150**3 * 53**2, 10**6
+_MOST_GRAM_WORK = 3e10  # multiplications, about a second
+_GRACE = 0.5  # seconds past a time limit in which the last point may still be repaired
+
+
+class Effort(NamedTuple):
+    """How hard to try for a narrow interval. Any effort gives a true one.
+
+    accuracy   the share of the objective that one rounding error may cost
+    deadline   the `time.perf_counter()` at which iterative repairs are given up
+    """
+
+    accuracy: float
+    deadline: float
+
+    @staticmethod
+    def of(tol: float, seconds: float, has_x: bool = True) -> Effort:
+        """Without an x, a repair would be a whole solve, so it gets little grace."""
+        return Effort(tol / 32, time.perf_counter() + seconds + _GRACE * (1 if has_x else 0.1))
 
 
 def feasible(
@@ -163,6 +185,15 @@ def is_exact_fit(problem: L1Problem, x: Array, bound: float) -> bool:
     return bound <= explained and fits_each_row(system, x)
 
 
+def may_round_an_exact_fit(system: System, x: Array) -> bool:
+    """Whether x has few nonzeros, and misses each row by no more than rounding those would."""
+    support = np.flatnonzero(x)
+    if not (0 < len(support) <= min(system.m, 60) and np.isfinite(x).all()):
+        return False
+    terms = abs(system.columns(support)) @ abs(x[support])
+    return bool(np.all(abs(system.residual(x)) <= 1e-14 * terms))
+
+
 def is_decided_by_rounding(system: System, x: Array, accuracy: float) -> bool:
     """Whether σ takes up so much of b that moving b's last digits would change the optimum."""
     if system.sigma <= MOST_ROUNDING * system.b_norm:
@@ -186,6 +217,32 @@ def column_samples(system: System) -> list[Array | None]:
     if system.nonneg or not system.is_dense or n < 1.5 * count or m * m * n < 2e6:
         return [None]
     return [np.sort(np.random.default_rng(0).choice(n, count, replace=False)), None]
+
+
+def has_quick_gram(system: System, most_columns: int) -> bool:
+    m, n = system.m, system.n
+    return n <= most_columns and m * n * max(n, 500) <= _MOST_GRAM_WORK
+
+
+def exact_steps(A: Array, nonneg: bool) -> int:
+    """How many linear systems on A there is time for in rational numbers, or 0 if too few."""
+    from cvxmodels.numerics.verified.exact import bits
+
+    work = min(A.shape) ** 3 * (bits(A) + 3) ** 2
+    steps = min(_EXACT_WORK // max(work, 1), 4 * len(A) + 10)
+    return 0 if nonneg and steps < 10 else steps  # With x ≥ 0, a few steps are seldom enough.
+
+
+def can_eliminate(system: System, rows: Array) -> bool:
+    """Whether there is time to find, in rational numbers, which of these rows are redundant."""
+    count, most = len(rows), min(len(rows) - 1, system.n)
+    if most < 0 or count * system.n * max(most, 1000) > 1000 * EXACT_ENTRIES:
+        return False
+    from cvxmodels.numerics.verified.exact import bits
+
+    length = bits(np.column_stack([dense(system.A[rows]), system.b[rows]]).ravel().view(float))
+    parts = 2 if system.is_complex else 1
+    return parts**3 * most**2 * (count - most) * (length + 3) * 300 <= _EXACT_WORK
 
 
 def can_factor_rows(A: Matrix) -> bool:
@@ -238,6 +295,14 @@ def inward_direction(system: System, x: Array, gram: Array | None) -> Array | No
             break
         z += p - inside
     return None
+
+
+def steepest_group(system: System, g: Array) -> Array:
+    """The direction that lowers Re gᴴx the most for its cost. It uses one group of columns."""
+    groups, d = system.regularizer, system.zeros()
+    best = groups.whole_groups(np.array([system.dual_magnitude(g).argmax()]))
+    d[best] = groups.unweighted(groups.unweighted(-g))[best]
+    return d
 
 
 def basis(system: System, x: Array) -> Array:

@@ -13,6 +13,7 @@ exponent. An operator has no terms to count, and only the second condition appli
 
 from __future__ import annotations
 
+from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
@@ -23,7 +24,7 @@ from cvxmodels.numerics.verified.error_free import accurate_product
 from cvxmodels.numerics.verified.fft import transform_error
 from cvxmodels.numerics.verified.norms import norm
 from cvxmodels.numerics.verified.rounding import LAST_DIGITS
-from cvxmodels.sensing.certificate import products
+from cvxmodels.sensing.certificate import products, repair
 from cvxmodels.sensing.data.system import System
 
 _MOST_RESIDUAL = 2.0**-33
@@ -65,6 +66,22 @@ class Statement:
         allowed = (product(abs(A), abs(z)) + abs(system.b)) * (0.999 * LAST_DIGITS)
         excess = norm((abs(r) - allowed).positive_part())
         return bool(excess.upper <= system.sigma and norm(r).upper <= self.radius.lower)
+
+    def is_witness(self, x: Array) -> bool:
+        """Whether x is a solution, or the rounded form of an exact one that is too long to be."""
+        system, support = self.system, np.flatnonzero(x)
+        if self.holds(x):
+            return True
+        if not (self.has_terms and repair.may_round_an_exact_fit(system, x)):
+            return False
+        from cvxmodels.sensing.certificate.projection import Projection
+
+        exact = Projection(system.columns(support))
+        return exact.is_independent and exact.fit(system.b)[1] <= Fraction(system.sigma) ** 2
+
+    def relaxed(self) -> System:
+        """The second condition alone. If nothing meets it, there is no solution."""
+        return System(self.system.A, self.system.b, self.radius.upper)
 
     @cached_property
     def excludes_zero(self) -> bool:

@@ -26,7 +26,6 @@ from cvxmodels.numerics.verified.ball import Ball
 from cvxmodels.numerics.verified.gram import cholesky_margin
 from cvxmodels.numerics.verified.norms import norm, unit_columns
 from cvxmodels.numerics.verified.rounding import reciprocal_power_of_two, round_up
-from cvxmodels.sensing.certificate.isolation import has_quick_gram
 from cvxmodels.sensing.certificate.minors import failures
 from cvxmodels.sensing.certificate.rounded_fit import rounded_fit
 from cvxmodels.sensing.certificate.sparsity import Statement
@@ -34,14 +33,9 @@ from cvxmodels.sensing.certificate.sparsity import Statement
 if TYPE_CHECKING:
     from cvxmodels.sensing.certificate.projection import Projection
 
-MOST_SUPPORTS = 10**13  # of one size: hours of work
 # The cost of other work, in tests of one support: a set's lookup, a fit, and one exact entry.
 _LOOKUP, _FIT, _EXACT_ENTRY = 1_500, 500_000, 3_000
 _AS_COMPUTED = Caveat("lower", "nearly dependent columns of the transform were taken as computed")
-
-
-def is_searchable(statement: Statement) -> bool:
-    return has_quick_gram(statement.system, 5000) and statement.excludes_zero
 
 
 class SupportSearch:
@@ -64,14 +58,12 @@ class SupportSearch:
         radius = (statement.radius / norm(self.b)).upper
         self._root = _Branch(self, (), self.A, self.b, radius, 0 if self._trusts_entries else error)
 
-    def cost(self) -> int:
-        """The supports of the next size."""
-        return math.comb(self.A.shape[1], self.size + 1)
-
     def advance(self) -> Array | None:
         """Search the next size, and return a solution if there is one."""
         self.size += 1
-        if (x := self._root.search(self.size)) is None:
+        if (x := self._root.search(self.size)) is not None:
+            self._undecided = min(self._undecided, self.size)
+        else:
             # A solution on dependent columns has the residual of a point with fewer nonzeros.
             limit = min(self._undecided, max(self._dependent, self._near + 1))
             self.lower = int(min(self.size + 1, limit))
@@ -93,7 +85,7 @@ class SupportSearch:
             self._near = min(self._near, len(support))
             x = statement.system.zeros()
             x[list(support)] = coefficients.mid.view(x.dtype)
-            if is_witness(statement, x):
+            if statement.is_witness(x):
                 return x
             if not (statement.has_terms and self._misses_a_row(support, exact, coefficients)):
                 self._undecided = min(self._undecided, len(support))
@@ -132,31 +124,6 @@ class SupportSearch:
         self._trusts_entries = True
         self.tick(_EXACT_ENTRY * self.b.view(float).size * (len(support) + vectors) * len(support))
         return Projection(self.A[:, support], weights)
-
-
-def is_witness(statement: Statement, x: Array) -> bool:
-    """Whether x is a solution, or else the rounded form of an exact one that is too long to be."""
-    system = statement.system
-    if statement.holds(x):
-        return True
-    support = np.flatnonzero(x)
-    if not (statement.has_terms and 0 < len(support) <= min(system.m, 60) and np.isfinite(x).all()):
-        return False
-    columns = system.columns(support)
-    if not np.all(abs(system.residual(x)) <= 1e-14 * (abs(columns) @ abs(x[support]))):
-        return False
-    from cvxmodels.sensing.certificate.projection import Projection
-
-    exact = Projection(columns)
-    return exact.is_independent and exact.fit(system.b)[1] <= Fraction(system.sigma) ** 2
-
-
-def replay(statement: Statement, size: int) -> SupportSearch:
-    """A new search, run until it has ruled out every support up to `size` or has failed to."""
-    search = SupportSearch(statement, lambda steps: None)
-    while search.size < search.lower <= size and search.cost() <= MOST_SUPPORTS:
-        search.advance()
-    return search
 
 
 class _Branch:

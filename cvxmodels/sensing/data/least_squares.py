@@ -162,7 +162,7 @@ def fits_each_row(system: System, x: Array, share: float = _FIT_ERROR) -> bool:
     for own, missed in zip(terms.T, np.abs(columns @ X[used] - B).T, strict=True):
         if (doubtful := ~(missed <= share * own)).any():
             # These are the lengths of the rows of QQᴴ diag(own), which is too large to form.
-            carried = Q[doubtful] @ np.linalg.qr(own[:, None] * Q, mode="r").conj().T
+            carried = Q[doubtful] @ scipy.linalg.qr(own[:, None] * Q, mode="raw")[1].conj().T
             if not (missed[doubtful] <= share * np.linalg.norm(carried, axis=1)).all():
                 return False
     return True

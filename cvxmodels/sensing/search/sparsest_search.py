@@ -21,11 +21,12 @@ from cvxmodels.errors import TooLarge
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.sensing.basis_pursuit import BasisPursuit
 from cvxmodels.sensing.certificate import counts, last_digits
+from cvxmodels.sensing.certificate.counts import MOST_SUPPORTS, cost, is_searchable
 from cvxmodels.sensing.certificate.isolation import Isolation
-from cvxmodels.sensing.certificate.products import Effort
+from cvxmodels.sensing.certificate.repair import Effort
 from cvxmodels.sensing.certificate.rounded_fit import rounded_fit
 from cvxmodels.sensing.certificate.sparsity import Statement
-from cvxmodels.sensing.certificate.supports import MOST_SUPPORTS, SupportSearch, is_searchable
+from cvxmodels.sensing.certificate.supports import SupportSearch
 from cvxmodels.sensing.data.least_squares import fit_on, is_factorable
 from cvxmodels.sensing.data.system import System, norm
 from cvxmodels.sensing.engines.beam import beam_search
@@ -169,10 +170,10 @@ class SparsestSearch(Search):
             self.basis_pursuit()
         self.supports = search = SupportSearch(self.statement, self._tick)
         while not self.finished() and search.size < (most := int(min(self.upper - 1, system.m))):
-            affordable = search.cost() <= min(self._allowance(search), MOST_SUPPORTS)
+            affordable = cost(search) <= min(self._allowance(search), MOST_SUPPORTS)
             # The beam holds `most` times n entries for each support, and each costs 20 tests.
-            entries = min(_BEAM_ENTRIES, search.cost() / 20) if affordable else _BEAM_ENTRIES
-            if not self._reweighted and search.cost() > 1e5:
+            entries = min(_BEAM_ENTRIES, cost(search) / 20) if affordable else _BEAM_ENTRIES
+            if not self._reweighted and cost(search) > 1e5:
                 self.reweighted()
             elif _BEAM_GROWTH * width * most * system.n <= entries:
                 self._beam(width := _BEAM_GROWTH * width)
