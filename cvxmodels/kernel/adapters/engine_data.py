@@ -146,7 +146,8 @@ class EngineData:
                 w = space.features.T @ program.coef(alpha)
             if w is not None:
                 primal = {"b": point.b - origin @ w} if joint else {}
-                primal |= space.written(w + origin if program.total else w, program.vector_name)
+                w = w + origin if program.total else w
+                primal |= points.written(space, w, program.vector_name)
         return Candidate(primal, dual)
 
 

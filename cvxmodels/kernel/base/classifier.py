@@ -16,7 +16,7 @@ from cvxmodels.core.model import Scaled
 from cvxmodels.errors import InvalidInput
 from cvxmodels.kernel.base.machine import KernelMachine
 from cvxmodels.kernel.base.scaling import ScaledRows
-from cvxmodels.kernel.certificate import overlap
+from cvxmodels.kernel.certificate import rays
 from cvxmodels.kernel.data.costs import Costs
 from cvxmodels.kernel.data.labels import ClassWeight, class_weights, labels, sample_weights
 from cvxmodels.kernel.data.names import Names
@@ -91,6 +91,12 @@ class Classifier(KernelMachine):
         self._set(y=y, classes=classes, codes=codes, sample_weight=weights, _costs=costs)
 
     @cached_property
+    def class_factors(self) -> Array:
+        """Each class's factor on C. Those of "balanced" are rounded."""
+        totals = np.bincount(self.codes, self.sample_weight)
+        return frozen(class_weights(self.class_weight, self.classes, totals))
+
+    @cached_property
     def signs(self) -> Array:
         """For two classes, y as ±1. The second in sorted order is +1."""
         return frozen(2.0 * self.codes - 1)
@@ -106,16 +112,14 @@ class Classifier(KernelMachine):
         ray, allowed = self._equal_rows, self.program.costs.values[0] > 0
         # A ray of the dual is a direction of its variables, whichever side a solver was given.
         if ray is None and "alpha" in dual:
-            ray = overlap.common_point(self.gram, self.codes, allowed, dual["alpha"])
+            ray = rays.common_point(self.gram, self.codes, allowed, dual["alpha"])
         if ray is None:
             return None
         return self.verdict("infeasible", {"alpha": ray.alpha}, self.caveats + ray.caveats)
 
     @cached_property
-    def _equal_rows(self) -> overlap.Ray | None:
-        return overlap.equal_rows(
-            self.gram.identities, self.codes, self.program.costs.values[0] > 0
-        )
+    def _equal_rows(self) -> rays.Ray | None:
+        return rays.equal_rows(self.gram.identities, self.codes, self.program.costs.values[0] > 0)
 
     def scaled(self) -> Scaled:
         rows = ScaledRows(self)

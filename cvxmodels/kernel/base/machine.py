@@ -17,14 +17,10 @@ from cvxmodels.core.model import Footprint, Model
 from cvxmodels.core.validation import number
 from cvxmodels.errors import InvalidInput
 from cvxmodels.kernel.certificate import conditions, proof
+from cvxmodels.kernel.certificate.monomials import MonomialSpace
+from cvxmodels.kernel.certificate.points import NarrowedSpace
 from cvxmodels.kernel.certificate.programs import Program
-from cvxmodels.kernel.certificate.space import (
-    KernelSpace,
-    LinearSpace,
-    MonomialSpace,
-    NarrowedSpace,
-    Space,
-)
+from cvxmodels.kernel.certificate.space import KernelSpace, LinearSpace, Space
 from cvxmodels.kernel.data.costs import Costs
 from cvxmodels.kernel.data.features import monomial_count, new_rows
 from cvxmodels.kernel.data.fitted import fitted_answer

@@ -9,6 +9,7 @@ import numpy as np
 from cvxmodels.core.certificate import Point
 from cvxmodels.core.model import Scaled
 from cvxmodels.kernel.base.machine import KernelMachine
+from cvxmodels.kernel.certificate.points import written
 from cvxmodels.kernel.kernels import squared_norms
 from cvxmodels.numerics.arrays import Array
 
@@ -51,7 +52,7 @@ class ScaledRows:
             multipliers = {}
             if name in primal:  # A ball's centre moves with the rows.
                 w = vector * primal[name] + (self.centre if program.total else 0)
-                point |= self.space.written(w, name)
+                point |= written(self.space, w, name)
                 if len(shape) > 1 and "b" in primal:  # Only a single offset has a closed form.
                     point["b"] = primal["b"] - self.centre @ w
             for key in dual.keys() & {"alpha" + suffix for suffix in program.suffixes}:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cvxmodels.core.certificate import relative_gap
+from cvxmodels.core.certificate import Caveat, relative_gap
 from cvxmodels.kernel.certificate.programs import Program
 from cvxmodels.kernel.certificate.space import Space, Vector
 from cvxmodels.numerics.arrays import Array
@@ -52,6 +52,14 @@ class Bounds:
         if self.program.vanishes:
             return 0.0
         return self.primal.objective.upper if hasattr(self, "primal") else math.inf
+
+    def caveats(self, proved_upper: float) -> tuple[Caveat, ...]:
+        """What an `unshifted` space leaves unproved. A ball's lower bound uses definiteness too."""
+        reason = (
+            "it takes the kernel to be positive semidefinite, which is proved only up to its last "
+            f"digits. Without that, the upper end is {proved_upper:.10g}"
+        )
+        return (Caveat("both" if self.program.total else "upper", reason),) * self.space.is_assumed
 
     def gap(self) -> float:
         return relative_gap(self.lower, self.upper, rounding=self.program.rounding)

@@ -5,10 +5,35 @@ from __future__ import annotations
 import numpy as np
 
 from cvxmodels.core.certificate import Point
+from cvxmodels.kernel.certificate.monomials import MonomialSpace
 from cvxmodels.kernel.certificate.programs import Program
-from cvxmodels.kernel.certificate.space import Space, Vector
-from cvxmodels.numerics.arrays import Array
+from cvxmodels.kernel.certificate.space import LinearSpace, Space, Vector
+from cvxmodels.kernel.data.gram import Gram
+from cvxmodels.kernel.data.rows import narrowed
+from cvxmodels.numerics.arrays import Array, dense
 from cvxmodels.numerics.verified.ball import Values
+
+# A longer w would take over a gigabyte. If most of X's columns are empty, `coef` stands for it.
+_LONGEST_VECTOR = 2**27
+
+
+class NarrowedSpace(LinearSpace):
+    """Sparse rows without their empty columns. A point's w has an entry for every column."""
+
+    def __init__(self, gram: Gram, translate: bool) -> None:
+        self.columns, self.width = gram.columns, gram.X.shape[1]
+        super().__init__(gram.rows, translate and self.width <= _LONGEST_VECTOR)
+
+
+def written(space: Space, w: Array, name: str) -> Point:
+    """The entry of a point that holds w, which is in the space's coordinates."""
+    if not isinstance(space, NarrowedSpace):
+        return {"monomials" if isinstance(space, MonomialSpace) else name: w}
+    if space.width > _LONGEST_VECTOR:
+        return {}
+    whole = np.zeros((space.width, *w.shape[1:]))
+    whole[space.columns] = w[:-1]
+    return {name: whole}
 
 
 def read_alpha(program: Program, primal: Point, dual: Point) -> Array:
@@ -22,7 +47,9 @@ def read_alpha(program: Program, primal: Point, dual: Point) -> Array:
 
 def read_w(program: Program, space: Space, primal: Point, alpha: Array) -> Array | None:
     """The primal point's explicit vector, if it has one."""
-    w = space.read(primal, program.vector_name)
+    w = primal.get("monomials" if isinstance(space, MonomialSpace) else program.vector_name)
+    if w is not None and isinstance(space, NarrowedSpace):
+        w = dense(narrowed(np.atleast_2d(w.T), space.columns)).T.reshape(-1, *w.shape[1:])
     if not (program.total and space.origin is not None and space.origin.any()):
         return w
     # Far from the origin, one float64 centre stands for the centres that round to it.
@@ -51,7 +78,7 @@ def primal_point(program: Program, space: Space, w: Vector, offset: Values, slac
         offset = offset - offset.mean()
     point = {"coef": w.coef, program.offset_name: offset}
     if w.w is not None:
-        point |= space.written(w.w + space.origin if program.total else w.w, program.vector_name)
+        point |= written(space, w.w + space.origin if program.total else w.w, program.vector_name)
     return point | named(program, "slack", slack)
 
 

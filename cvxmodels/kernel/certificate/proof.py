@@ -1,4 +1,4 @@
-"""From any point to a certificate: repair it, evaluate both bounds, and report the conditions."""
+"""From any point to a certificate: repair it, choose among its `Bounds`, and report on it."""
 
 from __future__ import annotations
 
@@ -44,18 +44,17 @@ def prove(
     alpha = repair.feasible(program, points.read_alpha(program, primal, dual))
     bounds = searched(program, space, primal, alpha, tol / 100)
     if not bounds.gap() <= tol:
-        bounds, caveat = _tightened(bounds, primal, tol, deadline)
-        caveats += caveat
+        bounds, proved_upper = _tightened(bounds, primal, tol, deadline)
+        caveats += bounds.caveats(proved_upper)
     return _certificate(bounds, caveats)
 
 
-def _tightened(
-    plain: Bounds, primal: Point, tol: float, deadline: float
-) -> tuple[Bounds, tuple[Caveat, ...]]:
+def _tightened(plain: Bounds, primal: Point, tol: float, deadline: float) -> tuple[Bounds, float]:
     """The bounds in extra precision if rounding may be why the gap is open, or else the best.
 
     For a user's kernel the cause may also be the shift Δ. `unshifted` leaves it out, which shows
     what it adds and is not proved. A `sharp` shift is a smaller one that takes longer to prove.
+    The second result is the least upper end that is proved.
     """
     program, space, alpha = plain.program, plain.space, plain.alpha
     best = unshifted = plain
@@ -71,17 +70,12 @@ def _tightened(
                 unshifted = searched(program, best.space.unshifted(), primal, alpha, tol)
     # The shift exceeds K's own rounding by a factor that grows with n, and so may its cost.
     if unshifted.gap() <= tol < best.gap() <= min(len(alpha[0]) * tol, math.sqrt(tol)):
-        reason = (
-            "it takes the kernel to be positive semidefinite, which is proved only up to its last "
-            f"digits. Without that, the upper end is {best.upper:.10g}"
-        )
-        # A ball's lower bound uses definiteness too.
-        return unshifted, (Caveat("both" if program.total else "upper", reason),)
+        return unshifted, best.upper
     if best.gap() > tol:
         do_no_worse_than_a_constant(plain)
         plain.lower = best.lower = max(plain.lower, best.lower)  # Both are from the same α.
         best = min(best, plain, key=lambda bounds: bounds.upper)
-    return best, ()
+    return best, best.upper
 
 
 def _certificate(bounds: Bounds, caveats: tuple[Caveat, ...]) -> KernelCertificate:

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 import math
-from contextlib import suppress
 from functools import singledispatch
 
 import numpy as np
-import scipy.sparse as sp
 
 from cvxmodels.kernel.certificate.programs import BallProgram, JointProgram, Program, ScalarProgram
-from cvxmodels.numerics.arrays import Array, Matrix
+from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.ball import Ball, Values
-from cvxmodels.numerics.verified.rounding import LAST_DIGITS, gamma
+from cvxmodels.numerics.verified.rounding import gamma
 
 _FEW_ROUNDINGS = gamma(6)  # An equality that holds to this share of its terms is left alone.
 _SWEEPS = 2  # over the classes' biases, which start close to optimal
@@ -199,36 +197,6 @@ def best_stretch(margins: Array, costs: Array, square: float) -> float:
     right = margins > 0
     best = np.minimum(1 / margins[right], pull[right] / square).max(initial=1.0)
     return float(best) * (1 + 2 * _FEW_ROUNDINGS)
-
-
-def row_hashes(X: Matrix) -> Array:
-    """Numbers that are equal for equal rows, and hardly ever for others."""
-    bits = ((X if isinstance(X, np.ndarray) else X.data) + 0.0).view(np.uint64)
-    bits ^= bits >> np.uint64(32)
-    mixed = (
-        bits if isinstance(X, np.ndarray) else sp.csr_array((bits, X.indices, X.indptr), X.shape)
-    )
-    return mixed @ np.random.default_rng(0).integers(2**64, size=X.shape[1], dtype=np.uint64)
-
-
-def basic_solution(A: Array, given: Array) -> tuple[Array, Array] | None:
-    """The support and the weights of an α ≥ 0 with Σα = 1 and Aα = 0 up to the last digits.
-
-    That is `given` if it has few enough entries, and otherwise comes from non-negative least
-    squares (Lawson and Hanson, 1974).
-    """
-    from scipy.optimize import nnls
-
-    if not np.isfinite(A).all():
-        return None
-    A, b = np.vstack([A, np.ones(A.shape[1])]), np.append(np.zeros(len(A)), 1.0)
-    weights = given / given.sum()
-    if len(weights) > len(A) or not abs(A @ weights - b).max() <= LAST_DIGITS:
-        with suppress(RuntimeError):  # It may run out of iterations.
-            weights = nnls(A, b)[0]
-    if not abs(A @ weights - b).max() <= LAST_DIGITS:
-        return None
-    return np.flatnonzero(weights), weights[weights != 0]
 
 
 def _potential(own: Array, weights: Array, sources: Array) -> Array:

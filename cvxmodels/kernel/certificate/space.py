@@ -11,20 +11,15 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from cvxmodels.core.certificate import Point
 from cvxmodels.kernel.certificate.precise import PreciseGram
-from cvxmodels.kernel.data.features import Eigenfactor, polynomial_features
+from cvxmodels.kernel.data.features import Eigenfactor
 from cvxmodels.kernel.data.gram import Gram
-from cvxmodels.kernel.data.rows import centred, narrowed
-from cvxmodels.kernel.kernels import Polynomial, squared_norms
-from cvxmodels.numerics.arrays import Array, Matrix, dense, most_terms
+from cvxmodels.kernel.data.rows import centred
+from cvxmodels.kernel.kernels import squared_norms
+from cvxmodels.numerics.arrays import Array, Matrix, most_terms
 from cvxmodels.numerics.verified.ball import Ball
-from cvxmodels.numerics.verified.double_double import LEAST_NORM
 from cvxmodels.numerics.verified.error_free import accurate_dot, accurate_product, accurate_sum
-from cvxmodels.numerics.verified.rounding import UNDERFLOW, gamma
-
-# A longer w would take over a gigabyte. If most of X's columns are empty, `coef` stands for it.
-_LONGEST_VECTOR = 2**27
+from cvxmodels.numerics.verified.rounding import UNDERFLOW
 
 
 class Vector(NamedTuple):
@@ -51,7 +46,7 @@ class Space(ABC):
     largest: float
     shift: Array | None = None
     origin: Array | None = None
-    is_precise, _deadline = False, math.inf
+    is_precise, is_assumed, _deadline = False, False, math.inf
 
     @property
     @abstractmethod
@@ -74,14 +69,6 @@ class Space(ABC):
     def scaled(self, v: Vector, t: float) -> Vector:
         """t·v, with its entries rounded to floats."""
 
-    def read(self, primal: Point, name: str) -> Array | None:
-        """The point's vector, which the program calls `name`, in this space's coordinates."""
-        return primal.get(name)
-
-    def written(self, w: Array, name: str) -> Point:
-        """The entry of a point from which `read` gives w."""
-        return {name: w}
-
     def precise(self, deadline: float, sharp_shift: bool = False) -> Self:
         """This space in extra precision. It raises `TimeoutError` after `deadline`."""
         other = copy.copy(self)
@@ -91,7 +78,7 @@ class Space(ABC):
     def unshifted(self) -> Self:
         """This space as if its kernel were known to be positive semidefinite."""
         other = copy.copy(self)
-        other.shift = None
+        other.shift, other.is_assumed = None, True
         return other
 
     def dot(self, values: Ball, weights: Array) -> Ball:
@@ -164,58 +151,6 @@ class LinearSpace(Space):
         scores = Ball.of_sum(self.X @ w, self._sizes @ abs(w), self._terms)
         square = float(np.vdot(w, w))
         return Vector(coef, scores, Ball.of_sum(square, square, w.size), w)
-
-
-class NarrowedSpace(LinearSpace):
-    """Sparse rows without their empty columns. A point's w has an entry for every column."""
-
-    def __init__(self, gram: Gram, translate: bool) -> None:
-        self._columns, self._width = gram.columns, gram.X.shape[1]
-        self._has_vector = self._width <= _LONGEST_VECTOR
-        super().__init__(gram.rows, translate and self._has_vector)
-
-    def read(self, primal: Point, name: str) -> Array | None:
-        if (w := primal.get(name)) is None:
-            return None
-        return dense(narrowed(np.atleast_2d(w.T), self._columns)).T.reshape(-1, *w.shape[1:])
-
-    def written(self, w: Array, name: str) -> Point:
-        if not self._has_vector:
-            return {}
-        whole = np.zeros((self._width, *w.shape[1:]))
-        whole[self._columns] = w[:-1]
-        return {name: whole}
-
-
-class MonomialSpace(LinearSpace):
-    """A polynomial kernel's explicit features, which lose half as many digits as its values do.
-
-    A computed feature has three roundings for each factor, and two for its weight. What underflow
-    loses is multiplied by the weight and the other factors, which the row's length covers.
-    """
-
-    MOST_DEGREE = 40  # Its factorial bounds a weight's square, and `LEAST_NORM` has room for that.
-
-    def __init__(self, kernel: Polynomial, X: Matrix, translate: bool) -> None:
-        features = np.ascontiguousarray(polynomial_features(kernel, X))
-        super().__init__(features, translate)
-        lost = (1 + abs(features).max()) * LEAST_NORM**2
-        self._errors = gamma(3 * kernel.degree + 2) * abs(features) + lost
-        self._sizes = (Ball(self._sizes) + self._errors.max(axis=0)).upper
-        self.largest = float(self._sizes @ self._sizes) + UNDERFLOW
-
-    def read(self, primal: Point, name: str) -> Array | None:
-        return primal.get("monomials")
-
-    def written(self, w: Array, name: str) -> Point:
-        return {"monomials": w}
-
-    def _combination(self, coef: Array) -> Ball:
-        return super()._combination(coef) + Ball(0.0, (Ball(self._errors.T) @ abs(coef)).upper)
-
-    def _vector(self, coef: Array, w: Array) -> Vector:
-        v = super()._vector(coef, w)
-        return v._replace(scores=v.scores + Ball(0.0, (Ball(self._errors) @ abs(w)).upper))
 
 
 class KernelSpace(Space):

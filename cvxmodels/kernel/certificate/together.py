@@ -10,8 +10,8 @@ import numpy as np
 
 from cvxmodels.core.certificate import Certificate
 from cvxmodels.kernel.certificate.programs import ScalarProgram
-from cvxmodels.kernel.certificate.repair import weighted_quantile
 from cvxmodels.kernel.certificate.space import KernelSpace
+from cvxmodels.kernel.certificate.witness import column_points
 from cvxmodels.kernel.data.costs import Costs
 from cvxmodels.kernel.data.gram import Gram
 from cvxmodels.numerics.arrays import Array
@@ -36,15 +36,9 @@ def prove_together(gram: Gram, costs: Costs, signs: Array, coef: Array) -> list[
     program, space = ScalarProgram(signs, costs.against(signs != 0)), _Columns(gram)
     alpha = program.clipped(program.multipliers(coef))
     u = space.vectors(None, None, program.coef(alpha))[1]
-    points, offsets, errors = [], [], u.scores.radii
-    for j, column in enumerate(signs.T):
-        rows = column.nonzero()[0]
-        own, cost, point = column[rows], costs.values[rows], u.coef[:, j][rows]
-        kinks = own * (1 + 2 * errors[:, j][rows]) - u.scores.mid[:, j][rows]
-        offsets.append(weighted_quantile(kinks, cost * (own > 0), cost * (own < 0)))
-        points.append(({"coef": point, "b": offsets[-1]}, {"alpha": abs(point)}))
+    points = column_points(signs, costs.values, u)
     lower = program.lower(space, alpha, u)
-    upper = program.upper(space, u, np.array(offsets), np.inf)[0]
+    upper = program.upper(space, u, np.array([primal["b"] for primal, _ in points]), np.inf)[0]
     # A saved file allows for this much. With 0 in the interval, it would excuse a gap.
     rounding = np.where(lower.lower > 0, lower.rad + 2 * upper.rad, 0.0)
     ends = zip(np.maximum(lower.lower, 0.0), upper.upper, points, rounding, strict=True)

@@ -31,7 +31,7 @@ def program(y: Array, epsilon: float, costs: Costs, gram: Gram) -> TubeProgram:
     So is the cost of the shift Δ of a user's kernel, where the targets touch the tube's edges.
     """
     used = costs.upper > 0
-    low, high = float(y[used].min()), float(y[used].max())
+    low, high = y[used].min(), y[used].max()
     miss = 2 * math.fsum([high / 2, -low / 2, -epsilon])
     level = low + (high / 2 - low / 2) if _WIDEST * miss < epsilon else exact_centre(low, high)
     test = gram.definiteness
@@ -42,7 +42,7 @@ def program(y: Array, epsilon: float, costs: Costs, gram: Gram) -> TubeProgram:
         edges = high - y <= short, y - low <= short
         cost = 2 * short * min(float(costs.upper[edge].sum()) for edge in edges)
         most = _NEGLIGIBLE * size * size / max(float(gram.diagonal.max()), LEAST_NORM)
-        tube.rounding = min(cost, most)
+        tube.rounding = float(min(cost, most))
     return tube
 
 

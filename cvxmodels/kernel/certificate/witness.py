@@ -59,6 +59,18 @@ def do_no_worse_than_a_constant(bounds: Bounds) -> None:
             _offer(bounds, space.scaled(bounds.given, t), t * offset, math.inf)
 
 
+def column_points(signs: Array, costs: Array, u: Vector) -> list[tuple[Point, Point]]:
+    """For each SVM of `together`, its primal point with the best offset, and its dual point."""
+    points, errors = list[tuple[Point, Point]](), u.scores.radii
+    for j, column in enumerate(signs.T):
+        rows = column.nonzero()[0]
+        own, cost, coef = column[rows], costs[rows], u.coef[:, j][rows]
+        kinks = own * (1 + 2 * errors[:, j][rows]) - u.scores.mid[:, j][rows]
+        b = repair.weighted_quantile(kinks, cost * (own > 0), cost * (own < 0))
+        points.append(({"coef": coef, "b": b}, {"alpha": abs(coef)}))
+    return points
+
+
 def rounding(bounds: Bounds) -> float:
     """About what rounding errors add to the gap, directly or through the stretch."""
     errors, alpha = bounds.primal.residuals.radii, abs(bounds.alpha)

@@ -65,23 +65,31 @@ def outlined(
 def binary_problem(
     data: MulticlassSVM, model: type[Classifier], negative: int | None, positive: int
 ) -> tuple[Array, Classifier]:
-    """The rows that take part, and the model on them."""
+    """The rows that take part, and the model on them, with the weights as they were given.
+
+    Against the rest, a class's factor goes into its rows' weights. That product is rounded, as is a
+    "balanced" factor. The costs of `data` enclose both the rounded and the exact ones.
+    """
+    weights, factors, by_label = data.sample_weight, data.class_factors, None
     if negative is None:
         rows, X, y = np.arange(data.n), data.X, data.codes == positive
+        if data.class_weight is not None:
+            product = factors[data.codes] * (1.0 if weights is None else weights)
+            weights = 1.0 * (data.costs > 0) if data.hard else product
     else:
         rows = np.flatnonzero((data.codes == negative) | (data.codes == positive))
         X = data.X[np.ix_(rows, rows) if isinstance(data.kernel, Precomputed) else rows]
-        y = data.y[rows]
-    weights = 1.0 * (data.costs[rows] > 0) if data.hard else data.costs[rows] / data.C
+        y, weights = data.y[rows], None if weights is None else weights[rows]
+        if data.class_weight is not None:
+            pair = [negative, positive]
+            by_label = dict(zip(data.classes[pair].tolist(), factors[pair].tolist(), strict=True))
     names = data.feature_names if X.shape[1] == data.X.shape[1] else None
-    given = None if (weights == 1).all() else weights
     known: dict[str, object] = {"_from_file": data._from_file}
     if negative is None and not data.kernel.mercer:  # The same matrix needs no second test.
         known["gram"] = data.gram
-    binary = model._knowing(
-        known, X=X, y=y, C=data.C, kernel=data.kernel, sample_weight=given, feature_names=names
-    )
-    binary._set(_costs=data._costs.on(rows))  # `weights` are rounded, and these enclose the costs.
+    given = {"sample_weight": weights, "class_weight": by_label, "feature_names": names}
+    binary = model._knowing(known, X=X, y=y, C=data.C, kernel=data.kernel, **given)
+    binary._set(_costs=data._costs.on(rows))
     return rows, binary
 
 

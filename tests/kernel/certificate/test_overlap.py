@@ -53,6 +53,20 @@ def test_many_features_are_decided_by_an_enclosure():
     assert (verdict.verdict, verdict.caveats) == ("infeasible", ())
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_an_overlap_that_is_not_proved_passes_again_from_a_file(seed, tmp_path):
+    rows, labels = np.random.default_rng(seed).normal(size=(60, 2)), np.arange(60) % 3
+    for fit in (
+        cm.one_vs_rest(rows, labels, np.inf, Polynomial(1, coef0=-1e-30)),
+        cm.solve(cm.SVM(np.c_[rows, rows @ [0.1, 0.3]], labels == 0, np.inf)),
+        cm.solve(cm.MulticlassSVM(rows @ rows.T, labels, np.inf, Precomputed())),
+    ):
+        for _ in range(2):
+            fit.save(tmp_path / "fit.cvx")
+            fit = cm.load(tmp_path / "fit.cvx")
+            assert (fit.status, fit.proved) == ("infeasible", False)
+
+
 def test_features_that_are_dependent_only_up_to_rounding_get_a_caveat():
     for rows, kernel in ((np.c_[X, X @ [0.1, 0.3]], Linear()), (X @ X.T, Precomputed())):
         fit = cm.solve(cm.SVM(rows, Y, np.inf, kernel))

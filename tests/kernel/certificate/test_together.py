@@ -94,3 +94,24 @@ def test_a_part_by_itself_is_proved_for_the_exact_balanced_weights():
     fit = cm.one_vs_one(rows, labels, sample_weight=weights, class_weight="balanced")
     part = fit.parts[0].outline
     assert part.proved and part.lower <= 2 * exact(weights).sum() / 3 <= part.upper
+
+
+@pytest.mark.parametrize(
+    ("strategy", "by_row", "by_class"),
+    [
+        (cm.one_vs_one, WEIGHTS, None),
+        (cm.one_vs_one, WEIGHTS, {0: 0.1, 1: 0.7, 2: 3.3}),
+        (cm.one_vs_rest, WEIGHTS, None),
+        (cm.one_vs_rest, None, {0: 0.1, 1: 0.7, 2: 3.3}),
+    ],
+)
+def test_a_part_that_is_saved_by_itself_keeps_its_exact_costs(strategy, by_row, by_class, tmp_path):
+    def costs(model):
+        factors = [(model.class_weight or {}).get(label, 1) for label in model.y.tolist()]
+        weights = 1.0 if model.sample_weight is None else model.sample_weight
+        return Fraction(model.C) * exact(np.array(factors, float)) * exact(weights)
+
+    fit = strategy(X, CODES, 0.7, sample_weight=by_row, class_weight=by_class)
+    for part, own in zip(fit.parts, fit.solutions, strict=True):
+        own.save(tmp_path / "part.cvx")
+        assert (costs(cm.load(tmp_path / "part.cvx").problem) == costs(fit.data)[part.rows]).all()
