@@ -1,16 +1,26 @@
 """Bounds on the optimum, proved from the data and any point.
 
-A sceptic reads these modules, which evaluate a bound from a witness, and the `data` that they use:
+A sceptic reads these modules, which evaluate a bound from a witness, and the `data` that they use.
+The Goemans-Williamson relaxation, with or without triangles, needs only two:
 
-    semidefinite   the bound that a dual point of a semidefinite relaxation gives
-    vectors        the objective of such a relaxation at a primal point
-    odd_cycles     both ends of the odd-cycle relaxation
-    cuts           both ends of MAX-CUT itself, from `semidefinite`, `odd_cycles` and these:
-    presolve       the reductions that leave a smaller graph, its kernel
-    subproblem     the nodes of a search tree
-    exact          the best cut of a graph of few nodes or of small treewidth
+    semidefinite   the bound that a dual point gives
+    vectors        the objective at a primal point
+
+The odd-cycle relaxation needs only one:
+
+    odd_cycles     both of its ends
+
+MAX-CUT itself, and so a QUBO or an Ising problem, needs `semidefinite` and:
+
+    cuts           both of its ends
     lattice        the rounding of a bound down to a value that a cut can have
 
+If its dual point has steps of presolve or search trees, it also needs `odd_cycles` and:
+
+    presolve       for those steps, the reductions that leave a smaller graph, its kernel
+    subproblem     for a tree, its nodes
+    exact          for a tree, the best cut of a graph of few nodes or of small treewidth
+
 `repair` mends witnesses, `relaxations` picks among them and copies their bounds into a certificate,
-`witnesses` stores the trees, and `conditions` reports on a point.
+`witnesses` stores presolve and the trees, and `conditions` reports on a point.
 """

@@ -46,11 +46,8 @@ class Objective(NamedTuple):
         It has no scale, so an interval that contains 0 is optimal only if its ends are equal.
         """
         lower, upper = sorted((value, self.at(cut_bound)))
-        lattice = whole.lattice if lower < upper else Lattice()
-        # The ends must meet if the values are whole numbers, or halves and so on, that floats hold.
-        coarse = lattice.step and not lattice.slack and 1024 * lattice.step % 1 == 0
-        exact = all(Fraction(float(v)) == v for v in (value, value + self.slope * lattice.step))
-        return Certificate(round_down(lower), round_up(upper), on_lattice=bool(coarse and exact))
+        must_meet = lower < upper and repair.is_coarse(*whole.lattice, value, self.slope)
+        return Certificate(round_down(lower), round_up(upper), on_lattice=must_meet)
 
 
 class Components:
@@ -130,7 +127,7 @@ class Presolved(NamedTuple):
 
     @classmethod
     def replayed(cls, whole: Components, dual: Point) -> Presolved:
-        kernel = cls.of(whole, Presolve.replayed(whole.graph, dual))
+        kernel = cls.of(whole, witnesses.presolve(whole.graph, dual))
         u, graph = np.asarray(dual.get(kernel.name_of_u, np.nan), float), kernel.parts.graph
         relaxed = GraphDual(graph).dual_bound(u) if u.shape == (graph.n,) else None
         return kernel._replace(relaxed=relaxed)

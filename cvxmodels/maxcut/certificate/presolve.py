@@ -16,6 +16,7 @@ Then the graph is split into blocks, each with its own copies of its nodes. That
 best cut, whatever the blocks are. For the biconnected blocks it changes nothing.
 
 The witness is those multipliers, the order of the removed nodes, and a block for each edge left.
+Each step keeps a bound whatever its witness is.
 """
 
 from __future__ import annotations
@@ -25,9 +26,7 @@ from fractions import Fraction
 import numpy as np
 
 from cvxmodels.core.branching import whole_numbers
-from cvxmodels.core.certificate import Point
 from cvxmodels.maxcut.certificate.odd_cycles import reweighted
-from cvxmodels.maxcut.data.cycles import well_formed
 from cvxmodels.maxcut.data.graph import Graph, as_integers
 from cvxmodels.numerics.arrays import Array
 
@@ -118,28 +117,13 @@ class Presolve:
         self.constant += reduction.constant
         self.witness["removed"] = np.array([*self.removed], np.int64)
 
-    def split(self, blocks: Array) -> None:
-        """Take the blocks apart, and drop isolated nodes."""
+    def split(self, given: object) -> None:
+        """Take the blocks apart and drop isolated nodes, if each edge is given a block's number."""
+        blocks = whole_numbers(given, 0, self.graph.m)
+        if blocks is None or blocks.shape != (self.graph.m,):
+            return
         (i, j, _), (edge, w), n = self.graph.edges, self.graph.terms, self.graph.n
         copies, ends = np.unique(blocks * n + np.array([i, j]), return_inverse=True)
         i, j = ends.reshape(2, -1)[:, edge]
         self.graph, self.origin = Graph.derived(len(copies), i, j, w), copies % max(n, 1)
         self.witness["blocks"] = blocks
-
-    @classmethod
-    def replayed(cls, graph: Graph, dual: Point) -> Presolve:
-        """The steps in a dual point. One that no rule allows is skipped."""
-        steps = cls(graph)
-        cycles, y = well_formed(dual.get("penalty_cycles", ()), dual.get("penalty_y", ()), graph.n)
-        if len(y):
-            steps.reweight(cycles, y)
-        removed = whole_numbers(np.ravel(dual.get("removed", ())), 0, graph.n - 1)
-        if removed is not None and len(removed):
-            reduction = Reduction(steps.graph)
-            for v in dict.fromkeys(removed.tolist()):
-                reduction.remove(v)
-            steps.reduce(reduction)
-        blocks = whole_numbers(dual.get("blocks", np.nan), 0, steps.graph.m)
-        if blocks is not None and blocks.shape == (steps.graph.m,):
-            steps.split(blocks)
-        return steps

@@ -47,8 +47,9 @@ def unit_rows(V: Array) -> Array:
     return V
 
 
-def shifts(S: Matrix, size: float) -> Iterator[float]:
-    """Ever larger guesses at what the diagonal of S lacks. `size` is that of its entries."""
+def shifts(S: Matrix, sizes: Array) -> Iterator[float]:
+    """Ever larger guesses at what the diagonal of S lacks. `sizes` are those of its terms."""
+    size = sizes.mean() or 1.0
     if isinstance(S, np.ndarray):
         deficit = max(0.0, -np.linalg.eigvalsh(S)[0])
         step = 4 * EPS * (size + deficit)
@@ -124,6 +125,12 @@ def common_step(weights: Array) -> float:
             return step
         step /= Fraction(multiples[distance.argmax()]).limit_denominator(1000).denominator
     return 0.0
+
+
+def is_coarse(step: Fraction, slack: Fraction, value: Fraction, slope: int) -> bool:
+    """Whether a lattice's values near this one are floats, and whole numbers, halves or so on."""
+    coarse = step > 0 and not slack and 1024 * step % 1 == 0
+    return coarse and all(Fraction(float(v)) == v for v in (value, value + slope * step))
 
 
 def may_be_rounding(graph: Graph, gap: Fraction | float) -> bool:

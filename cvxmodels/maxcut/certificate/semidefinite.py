@@ -113,9 +113,8 @@ class Laplacian:
             return DualBound(u, u + self.shift, self.constant, proved=False)
         if found := self._bound(u):
             return found
-        size = sizes.mean() / self.unit + np.abs(self.row_sums.mid).mean() or 1.0
-        tries = (self._bound(u + t * self.unit) for t in repair.shifts(self.slack(u), size))
-        return next(filter(None, tries))
+        shifts = repair.shifts(self.slack(u), sizes / self.unit + np.abs(self.row_sums.mid))
+        return next(filter(None, (self._bound(u + t * self.unit) for t in shifts)))
 
     def is_never_positive(self) -> bool:
         """Whether L ⪯ 0 is proved, so that the optimum is exactly 0.

@@ -1,4 +1,4 @@
-"""How search trees are kept in a dual point. A mistake here could only lose a witness."""
+"""How presolve and search trees are kept in a dual point. A mistake could only lose a witness."""
 
 from __future__ import annotations
 
@@ -8,8 +8,10 @@ import numpy as np
 
 from cvxmodels.core.branching import Node, TreeFormat, whole_numbers
 from cvxmodels.core.certificate import Point
+from cvxmodels.maxcut.certificate.presolve import Presolve, Reduction
 from cvxmodels.maxcut.data.cliques import WIDTH, from_triangle_rows
-from cvxmodels.maxcut.data.graph import unit_of
+from cvxmodels.maxcut.data.cycles import well_formed
+from cvxmodels.maxcut.data.graph import Graph, unit_of
 from cvxmodels.numerics.arrays import Array
 
 # A branch ties a `pair` of groups together in its first child, and apart in its second. Witnesses:
@@ -27,6 +29,22 @@ TREE = TreeFormat(
 def witness_unit(W: Array) -> float:
     """The unit of a witness's numbers. Saved files fix it, so a weight of -1 must give 1, not 2."""
     return unit_of(W + np.abs(W) * 2.0**-40)
+
+
+def presolve(graph: Graph, dual: Point) -> Presolve:
+    """The steps in a dual point. One that no rule allows is skipped."""
+    steps = Presolve(graph)
+    cycles, y = well_formed(dual.get("penalty_cycles", ()), dual.get("penalty_y", ()), graph.n)
+    if len(y):
+        steps.reweight(cycles, y)
+    removed = whole_numbers(np.ravel(dual.get("removed", ())), 0, graph.n - 1)
+    if removed is not None and len(removed):
+        reduction = Reduction(steps.graph)
+        for v in dict.fromkeys(removed.tolist()):
+            reduction.remove(v)
+        steps.reduce(reduction)
+    steps.split(dual.get("blocks", np.nan))
+    return steps
 
 
 def packed(trees: Mapping[int, Node]) -> Point:
