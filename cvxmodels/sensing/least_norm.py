@@ -67,7 +67,7 @@ class LeastNorm(SensingModel):
         g = products.correlations(system, nu)
         found = conditions.least_norm(system, x, system.residual(x), g)
         if repaired := self._feasibility.bound(x, effort):
-            found += conditions.repair_cost(norm(x - repaired.x), math.sqrt(repaired.bound))
+            found += conditions.repair_cost(norm(x - repaired.x), repaired.bound)
         return found
 
     def _in_units(self, a: float, beta: float) -> tuple[dict[str, float], float]:

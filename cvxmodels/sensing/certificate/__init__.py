@@ -17,9 +17,10 @@ and the bounds of `Sparsest` on
     isolation     a lower bound from one solution
     supports      a lower bound by exhaustive search, with minors and projection
 
-The others compute no bound. `repair`, `completion` and `rounded_fit` choose points, and any point
-gives true bounds. `feasibility`, `dual_points`, `intervals` and `counts` choose which proofs to
-try, and pass on the best result, or else one with a caveat from `last_digits`. `conditions` and
-`uniqueness` describe a point. Two of them decide a status, though no bound: `conditions` makes the
-KKT report, and `repair.is_exact_fit` lets an interval from 0 to the level of rounding be optimal.
+The others compute no bound. `repair` and `completion` choose points, and any point gives true
+bounds. `feasibility`, `dual_points`, `intervals`, `rounded_fit` and `counts` choose which proofs to
+try. They are trusted only to pass on a result of those unchanged, or else one with a caveat from
+`last_digits`. `conditions` and `uniqueness` describe a point. Two of them decide a status, though
+no bound: `conditions` makes the KKT report, and `repair.is_exact_fit` lets an interval from 0 to
+the level of rounding be optimal.
 """

@@ -31,10 +31,13 @@ from cvxmodels.sensing.data.system import System
 
 
 def upper(system: System, order: int, point: Enclosure) -> float:
-    """‖x‖² for the order 2, or else the norm of an L1 model, at a point that is feasible."""
+    """‖x‖₂ for the order 2, or else the norm of an L1 model, at a point that is feasible."""
     if order == 1:
         return primal_norm(system.regularizer, *point)
-    length = (norm(point.center) + point.radius).upper
+    return (norm(point.center) + point.radius).upper
+
+
+def least_norm_upper(length: float) -> float:
     return (Ball(length) * length).upper
 
 

@@ -58,8 +58,7 @@ def replay(statement: Statement, size: int) -> SupportSearch:
 def interval(
     statement: Statement, x: Array | None, search: SupportSearch | None, isolated: int
 ) -> Certificate:
-    """The certificate of a solution x, a search, and the bound from isolation."""
-    assert x is None or statement.is_witness(x)
+    """The certificate of a proved solution x, a search, and the bound from isolation."""
     searched = search.lower - 1 if search else 0
     lower, caveats = isolated, products.caveats(statement.given)
     if search and search.lower > isolated:

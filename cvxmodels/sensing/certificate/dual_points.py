@@ -14,7 +14,6 @@ from cvxmodels.sensing.certificate import (
     enclosures,
     last_digits,
     multipliers,
-    products,
     repair,
 )
 from cvxmodels.sensing.certificate.feasibility import REPEATABLE
@@ -24,9 +23,9 @@ from cvxmodels.sensing.data.least_squares import is_factorable
 from cvxmodels.sensing.data.system import System
 
 
-def near(system: System, nu: Array, level: float, accuracy: float) -> Iterator[Multiplier]:
+def near(system: System, rough: Multiplier, level: float, accuracy: float) -> Iterator[Multiplier]:
     """One or two multipliers near ν. The second is corrected on the columns that need it."""
-    rough = multipliers.itself(system, nu, accuracy)
+    nu = rough.nu
     # An operator's columns are worth forming only for its free entries.
     limit = accuracy * level if system.has_entries else 1e300
     weights = system.regularizer.weights
@@ -48,15 +47,14 @@ def best_near(
     problem: L1Problem, nu: Array, move: Array | None, accuracy: float
 ) -> tuple[float, Array, Ball, float]:
     """The best lower bound, its ν rounded, Aᴴν to within that rounding, and the error of ‖ν‖."""
-    system = problem.system
-    error = products.correlation_error(system, nu)
-    options = near(system, nu, problem.level, accuracy)
+    system, rough = problem.system, multipliers.itself(problem.system, nu, accuracy)
+    options = near(system, rough, problem.level, accuracy)
     (lower, t), m = max(
         ((bounds.l1_lower(problem, m, move), m) for m in options), key=lambda o: o[0][0]
     )
     if not t:
         return 0.0, np.zeros_like(nu), Ball(system.zeros()), 0.0
-    return lower, t * m.nu, Ball(t * m.g.mid, t * error), t * m.length.rad
+    return lower, t * m.nu, Ball(t * m.g.mid, t * rough.g.rad), t * m.length.rad
 
 
 def l1_bound(
@@ -107,7 +105,7 @@ class Infeasibility:
     def _near(self, start: Array) -> Array | None:
         system = self.system
         for nu in repair.rays(system, start):
-            for found in near(system, nu, 0.0, 0.0):
+            for found in near(system, multipliers.itself(system, nu, 0.0), 0.0, 0.0):
                 if bounds.is_ray(system, found):
                     return found.nu
             if system.is_opaque and not system.has_entries and last_digits.is_ray(system, nu):

@@ -37,7 +37,7 @@ REPEATABLE = 1e-10
 
 
 class Feasible(NamedTuple):
-    """A point, and a `bound` on the objective at an exactly feasible one beside it.
+    """A point, and a `bound` on the norm or the objective of an exactly feasible one beside it.
 
     move    with a caveat, how far the entries of b must move for the bound to hold
     exact   that point, rounded, if it is noticeably different from x
@@ -52,7 +52,7 @@ class Feasible(NamedTuple):
 
 
 class Feasibility:
-    """The proofs for one system and its regularizer (order 1) or ‖x‖² (order 2).
+    """The proofs for one system and its regularizer (order 1) or the L2 norm (order 2).
 
     It keeps what does not depend on x.
     """
@@ -67,7 +67,8 @@ class Feasibility:
         system, groups = self.system, self.system.regularizer
         x = x if self.order == 1 or system.b.any() else system.zeros()
         x, residual = repair.feasible(system, x, self.order == 1, effort.deadline)
-        if len(groups.free) and system.is_met(x, residual.entries.mid):
+        is_outside = len(groups.free) and residual.length.mid > system.sigma
+        if is_outside and system.is_met(x, residual.entries.mid):
             refit = last_digits.without_hidden_misfit(system, x, effort.deadline)
             x, residual = refit, residual if refit is x else products.residual(system, refit)
         if system.has_entries and len(groups.free) and x.any() and not groups.weighted(x).any():
@@ -85,7 +86,7 @@ class Feasibility:
         system, x, r = self.system, residual.x, residual.entries.mid
         if inside := enclosures.itself(system, residual):
             return Feasible(x, r, bounds.upper(system, self.order, inside))
-        size = norm(x).mid ** 2 if self.order == 2 else system.regularizer.value(x)
+        size = norm(x).mid if self.order == 2 else system.regularizer.value(x)
 
         def feasible(enclosure: Enclosure) -> Feasible:
             center, bound = enclosure.center.mid, bounds.upper(system, self.order, enclosure)
@@ -95,8 +96,7 @@ class Feasibility:
         is_met, found = system.is_met(x, r), []
         for enclosure in filter(None, self._enclosures(residual, is_met)):
             found.append(feasible(enclosure))
-            share = self.order * effort.accuracy
-            allowed = share * size or repair.cost_of_error(system, system.rounding(x)) ** self.order
+            allowed = effort.accuracy * size or repair.cost_of_error(system, system.rounding(x))
             if abs(found[-1].bound - size) <= allowed:
                 return found[-1]
         may_move = not repair.is_decided_by_rounding(system, x, effort.accuracy)

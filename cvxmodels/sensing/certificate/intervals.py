@@ -44,7 +44,7 @@ def least_norm(feasibility: Feasibility, x: Array, nu: Array, effort: Effort) ->
         return Certificate(lower, math.inf, {}, {"nu": nu}, caveats=products.caveats(system))
     return Certificate(
         lower,
-        found.bound,
+        bounds.least_norm_upper(found.bound),
         {"x": found.x},
         {"nu": nu},
         conditions=conditions.least_norm(system, found.x, found.residual, g),

@@ -78,7 +78,7 @@ def projected(system: System, g: Ball, free: Array, M: Matrix) -> tuple[Ball, fl
     d = Ball(0.0, norm(g[free] * gains).upper)
     if system.has_entries:
         return _replaced(g + d * system.column_norm_bounds, free, Ball(0.0)), d.rad
-    error = products.correlation_error(system, np.eye(1, system.m)[0])
+    error = products.correlations(system, np.eye(1, system.m)[0]).rad
     share = Ball(error) * float(gains.max()) * (math.isqrt(system.m * len(free)) + 1.0)
     d = d * 2.0 if share.upper <= 0.5 else Ball(0.0, math.inf)
     longest = 1.0 if system.transform else system.spectral_norm

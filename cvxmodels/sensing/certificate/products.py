@@ -61,14 +61,10 @@ def correlations(system: System, nu: Array) -> Ball:
     """Aᴴν."""
     if not nu.any():
         return Ball(system.zeros())
-    g = system.correlations(nu) if system.has_entries else system.adjoint(nu)
-    return Ball(g, correlation_error(system, nu))
-
-
-def correlation_error(system: System, nu: Array) -> Array | float:
     if not system.has_entries:
-        return _operator_error(system, nu).rad
-    return _sum_error(system, system.column_norm_bounds * norm(nu).upper, system.m).rad
+        return Ball(system.adjoint(nu), _operator_error(system, nu).rad)
+    error = _sum_error(system, system.column_norm_bounds * norm(nu).upper, system.m)
+    return Ball(system.correlations(nu), error.rad)
 
 
 def caveats(system: System) -> tuple[Caveat, ...]:
