@@ -114,7 +114,7 @@ def allowed_seconds(of_solve: float) -> float:
 def explain(prover: Prover, proof: Certificate, job: Job, seconds: float = math.inf) -> Explanation:
     """Narrow a proof of infeasibility. No solve begins after `seconds`, or once the job expires."""
     with single_blas_thread(), np.errstate(all="ignore"):
-        search = _Search(prover, prover.form.multipliers.witness(proof.dual).vector, job, seconds)
+        search = _Search(prover, prover.form.multipliers.vector(proof.dual), job, seconds)
         if prover.program.cones.polyhedral:
             search.try_vertex()
         irreducible = _is_circuit(search.members, search.kept, search.ray) or search.filter()

@@ -78,7 +78,9 @@ class QuadraticDualFunction(DualFunction):
                 return -sense * math.inf
             if (bound := _proved(M, sizes, estimate, self._reach)) > -math.inf:
                 return sense * bound
-        inner = dataclasses.replace(stated, objective=lagrangian, relations=kept, maximizes=False)
+        inner = dataclasses.replace(
+            stated, objective=lagrangian, relations=kept, maximizes=False, text=""
+        )
         found = best_effort(inner.as_problem(), self._job.inner(), progress=False)
         return sense * proved_bound(found)
 

@@ -196,3 +196,11 @@ def test_a_decimal_means_the_same_on_either_side_of_a_variable():
     a, f = cp.Variable(), sos.polynomial("x")
     assert str(sos.polynomial(a * f * 0.1 - 0.3 - (f * a / 10 - 0.3))) == "0"
     assert str(sos.polynomial(a * f / 2**60 - f * a / 2**60)) == "0"
+
+
+def test_the_ray_of_an_identity_with_long_coefficients_is_proved_again(tmp_path):
+    a, b = "(x + 0.22359337123456781)", "(y + 0.15723792123456787)"
+    p = f"(2.1234567891234567*{a} + {b})^2 + (0.9876543219876543*{b})^2 + {a}^4 + {b}^4 - 1.5"
+    found = cm.solve(cp.Problem(cp.Minimize(0), sos.nonnegative(p)))
+    found.save(tmp_path / "ray.cvx")
+    assert found.status == cm.load(tmp_path / "ray.cvx").status == "infeasible"

@@ -12,6 +12,7 @@ A proof rests on these files, on `data.cones` and `data.program`, and on `data.g
     factored       quadratic constraints that are held through a rounded factor
 
 `repair_strategy` and `dependence` only choose among valid proofs. `cancellation` decides whether
-dependent rows get an answer with a caveat. `optimality` judges a proved interval, with `kkt` and
-`near_zero`. `circuits` proves that a set of conflicting constraints is irreducible.
+data get an answer with a caveat. `optimality` takes the best of the proved bounds and judges their
+interval, with `kkt` and `near_zero`. `circuits` proves that a set of conflicting constraints is
+irreducible.
 """

@@ -1,9 +1,16 @@
-"""Whether rows are dependent up to rounding: whether each combination z in Z has zᵀG ≈ 0."""
+"""Whether data err only by rounding, which gives an answer with a caveat in place of none.
+
+Rows of G are dependent up to rounding if each combination z in Z has zᵀG ≈ 0.
+"""
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from cvxmodels.conic.data.cone_form import Factored
+from cvxmodels.conic.data.program import Program
 from cvxmodels.conic.data.units import column_max, row_max
 from cvxmodels.numerics.arrays import Array, Matrix, dense
 from cvxmodels.numerics.round_off import is_round_off, is_short
@@ -59,3 +66,15 @@ def cancel_by_rows(Z: Array, G: Matrix) -> bool:
     by_column = (abs(Z) @ pattern) * column_max(size[pattern.sum(axis=1) > 1])
     terms = np.maximum(abs(Z) @ size, np.minimum(by_row, by_column))
     return bool((abs(Z @ G) <= LAST_DIGITS * terms).all())
+
+
+def errs_in_last_digits(program: Program, quadratics: Sequence[Factored]) -> bool:
+    """Whether each factor is that of its form with the entries moved only in their last digits."""
+    doubled = program.absolute[program.cones.rows_of("rotated")]
+    diagonal = (doubled * doubled).sum(axis=0) / 4
+    return all(
+        quadratic.absolute.max()
+        <= len(quadratic.columns) * LAST_DIGITS * diagonal[quadratic.columns].max()
+        for quadratic in quadratics
+        if len(quadratic.columns)
+    )

@@ -5,9 +5,9 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse as sp
 
+from cvxmodels.conic.certificate.dependence import spanning_columns
 from cvxmodels.conic.data.program import Program
 from cvxmodels.numerics.arrays import Array, Matrix, dense
 from cvxmodels.numerics.verified.ball import Ball
@@ -17,7 +17,6 @@ from cvxmodels.numerics.verified.definite import (
     sharp_least_eigenvalue_bound,
     sparse_least_eigenvalue_bound,
 )
-from cvxmodels.numerics.verified.error_free import accurate_product
 from cvxmodels.numerics.verified.rounding import (
     LAST_DIGITS,
     UNDERFLOW,
@@ -85,7 +84,7 @@ def _is_exactly_semidefinite(Q: Matrix) -> bool:
     """By a dominant diagonal, or a definite principal submatrix whose order is the exact rank."""
     n, diagonal = Q.shape[0], Q.diagonal()
     dominant = (2 * diagonal >= abs(Q).sum(axis=1) * (1 - gamma(n))).all()
-    leading = _spanning_columns(Q) if isinstance(Q, np.ndarray) else None
+    leading = spanning_columns(Q) if isinstance(Q, np.ndarray) else None
     if not dominant and leading is None:
         return False
     from cvxmodels.numerics.verified import exact
@@ -99,21 +98,3 @@ def _is_exactly_semidefinite(Q: Matrix) -> bool:
     # The test sets rows of zeros aside, so the diagonal is checked too.
     definite = diagonal[leading].all() and is_semidefinite(dense(Q)[np.ix_(leading, leading)])
     return bool(definite) and exact.rational(Q).rank() == len(leading)
-
-
-def _spanning_columns(Q: Array) -> Array | None:
-    """Columns that seem to span a semidefinite Q exactly. None if it is singular only to rounding.
-
-    For a computed null vector v, vᵀQv is of the order u² in the first case, and u in the second.
-    This is only a guess, which the caller checks.
-    """
-    R, order, rank, _ = scipy.linalg.lapack.dpstrf(Q)
-    if not rank:
-        return None
-    if rank < len(Q):
-        v = np.zeros(len(Q))
-        v[order[:rank] - 1] = scipy.linalg.lapack.dtrtrs(R[:rank, :rank], R[:rank, rank])[0]
-        v[order[rank] - 1] = -1.0
-        if abs(v @ accurate_product(Q, v).mid) > 2.0**-66 * (abs(v) @ abs(Q) @ abs(v)):
-            return None
-    return order[:rank] - 1

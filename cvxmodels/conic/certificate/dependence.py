@@ -1,6 +1,6 @@
 """Which equations to solve, in what order, and how the others depend on them.
 
-Like `repair_strategy`, this only proposes. `equations` checks whatever a proof takes from it.
+Like `repair_strategy`, this only proposes. Whatever a proof takes from it is checked.
 """
 
 from __future__ import annotations
@@ -21,6 +21,7 @@ from cvxmodels.conic.data.units import row_max, scaled
 from cvxmodels.numerics.arrays import Array, Matrix, dense
 from cvxmodels.numerics.factorization import fills_in, symmetric_lu
 from cvxmodels.numerics.machine import memory_refusal
+from cvxmodels.numerics.verified.error_free import accurate_product
 from cvxmodels.numerics.verified.rounding import LAST_DIGITS
 
 _FEW_ROWS = 100  # Up to this many, one factorization takes less time than finding stages.
@@ -216,3 +217,21 @@ def _independent(B: Matrix) -> Array:
         return np.ones(m, bool)
     low, high = (lu.U.diagonal()[lu.perm_c] for lu in factors)
     return high < 10 * low
+
+
+def spanning_columns(Q: Array) -> Array | None:
+    """Columns that seem to span a semidefinite Q exactly. None if it is singular only to rounding.
+
+    For a computed null vector v, vᵀQv is of the order u² in the first case, and u in the second.
+    This is only a guess, which the caller checks.
+    """
+    R, order, rank, _ = lapack.dpstrf(Q)
+    if not rank:
+        return None
+    if rank < len(Q):
+        v = np.zeros(len(Q))
+        v[order[:rank] - 1] = lapack.dtrtrs(R[:rank, :rank], R[:rank, rank])[0]
+        v[order[rank] - 1] = -1.0
+        if abs(v @ accurate_product(Q, v).mid) > 2.0**-66 * (abs(v) @ abs(Q) @ abs(v)):
+            return None
+    return order[:rank] - 1

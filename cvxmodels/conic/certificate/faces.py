@@ -79,17 +79,6 @@ def rebased(constraints: C, basis: Array) -> C | None:
     return constraints.replace(A=A, b=b.toarray().ravel())
 
 
-def rebased_multipliers(cones: Cones, steps: Sequence[Step], y: Array, back: bool = False) -> Array:
-    """Multipliers in the basis that valid steps lead to, or back from it, in floating point."""
-    maps = []
-    for basis, rows, _ in steps:
-        maps += [congruence(cones, basis, inverse=not back)] if len(basis) else []
-        cones = cones.face(mask(rows, len(y)))
-    for T in reversed(maps) if back else maps:
-        y = y @ T
-    return y
-
-
 def congruence(cones: Cones, basis: Array, inverse: bool = False) -> Matrix | None:
     """The map from the rows of each S to those of QᵀSQ, or about its inverse. See `Step`.
 

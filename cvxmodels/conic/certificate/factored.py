@@ -15,7 +15,6 @@ from cvxmodels.conic.data.cone_form import Factored
 from cvxmodels.conic.data.program import Program
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.ball import Ball
-from cvxmodels.numerics.verified.rounding import LAST_DIGITS
 
 
 def inner(program: Program, quadratics: Sequence[Factored], reach: Array) -> Program:
@@ -45,18 +44,6 @@ def implied_reach(program: Program, quadratics: Sequence[Factored]) -> Array:
         for quadratic in quadratics:
             reach[quadratic.columns] = np.where(quadratic.absolute > 0, box[quadratic.columns], 0.0)
     return reach
-
-
-def errs_in_last_digits(program: Program, quadratics: Sequence[Factored]) -> bool:
-    """Whether each factor is that of its form with the entries moved only in their last digits."""
-    doubled = program.absolute[program.cones.rows_of("rotated")]
-    diagonal = (doubled * doubled).sum(axis=0) / 4
-    return all(
-        quadratic.absolute.max()
-        <= len(quadratic.columns) * LAST_DIGITS * diagonal[quadratic.columns].max()
-        for quadratic in quadratics
-        if len(quadratic.columns)
-    )
 
 
 def _error(quadratic: Factored, reach: Array) -> Ball:

@@ -12,6 +12,7 @@ from functools import cached_property
 import numpy as np
 
 from cvxmodels.conic.certificate import factored, weak_duality
+from cvxmodels.conic.certificate.cancellation import errs_in_last_digits
 from cvxmodels.conic.certificate.curvature import Curvature, curvature
 from cvxmodels.conic.certificate.faces import inside
 from cvxmodels.conic.certificate.weak_duality import Bound, descent_ray, farkas_ray
@@ -19,7 +20,7 @@ from cvxmodels.conic.data import hidden
 from cvxmodels.conic.data.cone_form import ConeForm
 from cvxmodels.conic.data.program import Program, Step, Witness
 from cvxmodels.conic.data.units import Units, natural_units
-from cvxmodels.core.certificate import Caveat, Certificate, Point, relative_gap
+from cvxmodels.core.certificate import Caveat, Certificate, Point
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.ball import Ball
 
@@ -56,17 +57,29 @@ class IntervalProver:
             reach[columns] = 2 * abs(x.vector[columns]) + 1e-6 * abs(x.vector[columns]).max()
         return weak_duality.upper_bound(factored.inner(self.program, quadratics, reach), x, reach)
 
-    def lower(self, y: Witness, w: Array, reductions: tuple[Step, ...] = ()) -> Bound:
-        """The dual objective beside y, which holds for the constraints as the user gave them."""
+    def lower(
+        self, y: Witness, w: Array, reductions: tuple[Step, ...] = (), solve: bool = False
+    ) -> Bound:
+        """The dual objective beside y, which holds for the constraints as the user gave them.
+
+        With `solve`, every residual is removed by moving y and w, and none is priced by curvature.
+        """
         if self.program.constant:
             return Bound(self.program.offset, Witness(np.zeros(len(y.vector))), None, True, w)
+        least, to_rounding = self.curvature
+        convexity = Curvature(np.minimum(least, 0.0) if solve else least, to_rounding)
         if self._outer:
-            return weak_duality.lower_bound(self._outer, y, w, reductions, self.curvature)
-        if not factored.errs_in_last_digits(self.program, self.form.factored):
+            return weak_duality.lower_bound(self._outer, y, w, reductions, convexity)
+        if not errs_in_last_digits(self.program, self.form.factored):
             return Bound(-math.inf, y, tangent=w)
         program = factored.outer(self.program, self.form.factored, 2 * abs(w))
-        found = weak_duality.lower_bound(program, y, w, reductions, self.curvature)
+        found = weak_duality.lower_bound(program, y, w, reductions, convexity)
         return found._replace(caveat=_NEARLY_SINGULAR)
+
+    def lower_without_squares(self, y: Witness, reductions: tuple[Step, ...]) -> Bound:
+        if not self._outer:
+            return Bound(-math.inf, y)
+        return weak_duality.bound_without_squares(self._outer, y, reductions, self.curvature)
 
     @cached_property
     def _outer(self) -> Program | None:
@@ -84,30 +97,6 @@ class IntervalProver:
         feasible = not b[cones.equalities].any() and inside(cones, Ball(b)).all()
         return lower, self.program.offset if feasible else math.inf
 
-    def of_points(self, primal: Point, dual: Point, tol: float) -> tuple[Bound, Bound]:
-        """The lower and the upper end. The `trivial` ones count unless the gap is within `tol`."""
-        x, y = self.form.variables.witness(primal), self.form.multipliers.witness(dual)
-        reductions, zeros = hidden.steps(dual.get(hidden.REDUCTIONS, ())), np.zeros(len(x.vector))
-        given = bool(primal or dual)
-
-        def lower_at(w: Array) -> Bound:
-            w = np.asarray(dual.get(hidden.TANGENT, w), float).reshape(zeros.shape)
-            return self.lower(y, w, reductions) if given else Bound(-math.inf, y, tangent=w)
-
-        above = self.upper(x) if given else Bound(math.inf, x)
-        below = lower_at(above.witness.vector)
-        if relative_gap(*self.shown(below.value, above.value)) <= tol:
-            return below, above
-        least, most = self.trivial
-        if most < above.value:
-            above = Bound(most, Witness(zeros), feasible=True)
-            below = below if hidden.TANGENT in dual else lower_at(zeros)
-        if given and most == above.value < math.inf and self.program.P is not None and self._outer:
-            flat = weak_duality.bound_without_squares(self._outer, y, reductions, self.curvature)
-            if flat.value > below.value and (below.caveat or not flat.caveat):
-                below = flat
-        return below._replace(value=least, caveat=None) if least > below.value else below, above
-
     def caveats(self, below: Bound, above: Bound) -> tuple[Caveat, ...]:
         """Why either end of the user's interval is not proved."""
         found = [Caveat("lower", below.caveat)] if below.caveat else []
@@ -115,14 +104,20 @@ class IntervalProver:
         return tuple(caveat.mirrored() if self.form.maximizes else caveat for caveat in found)
 
     def verdict(self, primal: Point, dual: Point) -> Certificate | None:
-        """That there is no optimum, if one of the points is a ray that proves it."""
+        """That there is no optimum, if one of the points is a ray that proves it.
+
+        If the repaired ray is not proved a second time, the given one is kept beside it.
+        """
         form = self.form
-        if dual and self._outer and (y := farkas_ray(self._outer, form.multipliers.witness(dual))):
+        given = form.multipliers.witness(dual)
+        if dual and self._outer and (y := farkas_ray(self._outer, given)):
             end, _ = self.shown(math.inf, math.inf)
-            return Certificate(end, end, dual=form.multipliers.of(y), verdict="infeasible")
+            again = farkas_ray(self._outer, y)
+            ray = form.multipliers.of(y) if again else form.multipliers.beside(y, given)
+            return Certificate(end, end, dual=ray, verdict="infeasible")
         if not primal or any(len(each.columns) for each in form.factored):
             return None
-        if (d := descent_ray(self.solvable, form.variables.witness(primal))) is None:
+        if (d := descent_ray(self.solvable, given := form.variables.witness(primal))) is None:
             return None
         # A ray alone leaves open that there is no feasible point to descend from.
         start = primal.get(hidden.START, self.units.columns)
@@ -130,7 +125,9 @@ class IntervalProver:
         above = self.upper(hidden.unpacked(start, primal.get(hidden.START_FACE, ())))
         if not above.feasible:
             return None
-        ray = form.variables.of(d) | hidden.started(above.witness)
+        again = descent_ray(self.solvable, d)
+        ray = form.variables.of(d) if again else form.variables.beside(d, given)
+        ray |= hidden.started(above.witness)
         caveats = tuple(Caveat("both", reason) for reason in (above.caveat, form.caveat) if reason)
         end, _ = self.shown(-math.inf, -math.inf)
         return Certificate(end, end, ray, caveats=caveats, verdict="unbounded")

@@ -6,16 +6,20 @@ Neither measure grows with an offset in the data or with a penalty, beyond what 
 from __future__ import annotations
 
 from itertools import permutations
+from typing import NamedTuple
 
 import numpy as np
 
-from cvxmodels.conic.certificate.faces import inside
-from cvxmodels.conic.data.geometry import extent, largest
-from cvxmodels.conic.data.program import Program
-from cvxmodels.conic.data.units import ROOM, Units, column_max, row_max, scaled
-from cvxmodels.numerics.arrays import Array, Matrix
+from cvxmodels.conic.certificate.faces import inside, mask
+from cvxmodels.conic.certificate.interval import IntervalProver
+from cvxmodels.conic.data.cones import LINEAR
+from cvxmodels.conic.data.geometry import extent, largest, matrices, total
+from cvxmodels.conic.data.program import Program, Witness
+from cvxmodels.conic.data.units import ROOM, column_max, row_max, scaled
+from cvxmodels.numerics.arrays import Array, Matrix, dense
 from cvxmodels.numerics.verified.ball import Ball
-from cvxmodels.numerics.verified.rounding import EPS, UNDERFLOW
+from cvxmodels.numerics.verified.error_free import accurate_product
+from cvxmodels.numerics.verified.rounding import EPS, LAST_DIGITS, UNDERFLOW
 
 _ULPS = 4 * EPS  # one rounding of x and one of the data, at each end of the interval
 _UNDERFLOWS = 1e4 * UNDERFLOW  # Each operation on balls adds one to an exact 0.
@@ -23,18 +27,49 @@ _UNDERFLOWS = 1e4 * UNDERFLOW  # Each operation on balls adds one to an exact 0.
 _MOST_CANCELLATION = 1e6
 _DEPTH = 4  # Cones that are further from the objective than this are not followed.
 _REACH = 1e-3  # of a step: a cone whose boundary is further away than this is inactive
+_MOST_FLOPS = 1e8  # in a singular value decomposition, which then takes under a tenth of a second
+_NOISE = 1e-9  # of the largest singular value: a solver's multipliers show nothing below it
+_ROOM_IN_CONES = 8  # times rounding: how far inside a curved cone a point must be to be proved
+_NONE = np.zeros(0, int)
 
 
-def rounding(program: Program, units: Units, x: Array, y: Array) -> float:
-    """How far the objective moves when x and the constants move in their last place."""
-    slack = program.slack(x)
-    x = np.minimum(abs(x), ROOM * units.columns)
-    y, moves = np.minimum(abs(y), ROOM * units.rows / units.objective), _ULPS * x
-    rows = _ULPS * _binding_constants(program, slack) + program.absolute @ moves
-    slopes = abs(program.c) if program.P is None else abs(program.c) + abs(program.P) @ abs(x)
-    prices = _without_cancellation(program, extent(program.cones, y), slopes)
-    first_order = slopes @ moves + prices @ rows + _ULPS * abs(program.offset)
-    return float(first_order + _row_curvature(program, prices) @ rows**2) + _UNDERFLOWS
+class Rounding(NamedTuple):
+    """What the last digits of a point and of the constants amount to in the objective.
+
+    reach   how far they can move it
+    width   how much of the gap they do explain
+    """
+
+    reach: float = 0.0
+    width: float = 0.0
+
+
+def rounding(prover: IntervalProver, point: Witness, y: Array, integers: Array = _NONE) -> Rounding:
+    """The gap is a sum of products yᵀs, one for each cone, and each is excused by its own rounding.
+
+    So the rounding of a penalty excuses no other term. An equation adds nothing to the gap, since
+    the bounds are those of an enclosure that solves it exactly. Nor does a quadratic form, to first
+    order, unless its last digits decide whether it is convex. The `integers` are exact.
+    """
+    program, units = prover.program, prover.units
+    cones, slack = program.cones, program.slack(point.vector)
+    x = np.minimum(abs(point.vector), ROOM * units.columns)
+    bends = 0 * x if program.P is None else abs(program.P) @ x
+    size = extent(cones, np.minimum(abs(y), ROOM * units.rows / units.objective))
+    prices = _without_cancellation(program, size, slopes := abs(program.c) + bends)
+    rows = _ULPS * (_binding_constants(program, slack) + program.absolute @ x)
+    first_order = _ULPS * (slopes @ x + abs(program.offset)) + prices @ rows
+    second_order = _row_curvature(program, prices) @ rows**2 + _UNDERFLOWS
+
+    solved = cones.face(mask(point.tight, cones.size) & cones.signed).equalities
+    products = y * accurate_product(program.operator, point.vector, program.b).mid * ~solved
+    excused = prices * rows * np.where(cones.curved, _ROOM_IN_CONES, 1.0)
+    terms = np.minimum(abs(total(cones, products)), total(cones, excused))
+    doubtful = (prover.curvature.least < 0) & ~mask(integers, len(x))
+    explained = terms[np.unique(cones.first_rows)].sum() + _ULPS * (bends * x)[doubtful].sum()
+    # The enclosures have twice the precision, which leaves the square of the rounding.
+    width = 2 * explained + _ULPS * first_order + second_order
+    return Rounding(float(first_order + second_order), float(width))
 
 
 def _binding_constants(program: Program, slack: Array) -> Array:
@@ -60,11 +95,12 @@ def _without_cancellation(program: Program, prices: Array, slopes: Array) -> Arr
     return kept
 
 
-def weakest_variation(program: Program, x: Array, y: Array) -> float:
-    """The least change of any term of the Lagrangian, for a step in one variable.
+def weakest_variation(program: Program, x: Array, y: Array, integers: Array = _NONE) -> float:
+    """The least change of the Lagrangian's terms, for a step in one variable or in any direction.
 
     The step is the `_typical_length`, unless an active curved cone gives the variable a longer
-    scale. Inactive cones have no terms.
+    scale. Inactive cones have no terms. A penalty can hide other terms in its last digits, or
+    between whole points. So the result exceeds 1 only as far as `_isolation` rules that out.
     """
     A, cones, slack = program.absolute, program.cones, program.slack(x)
     curvature = _row_curvature(program, prices := extent(cones, y))
@@ -72,6 +108,10 @@ def weakest_variation(program: Program, x: Array, y: Array) -> float:
     active = cones.equalities | ~inside(cones, Ball(slack, A @ np.full(len(x), _REACH * length)))
     room = extent(cones, slack) * (active & cones.curved)
     steps = np.maximum(length, _inverse(column_max(A, _inverse(room))))
+    if len(integers):  # They move by 1, whatever bounds or fixes them.
+        steps[integers] = 1.0
+        active &= ((A != 0).sum(axis=1) != 1) | (A @ mask(integers, len(x)) == 0) | cones.curved
+    held = active & ~cones.curved
 
     # The terms of the constraints. `rows` is the least that a step changes each by.
     rows = _least_entries(scaled(A, None, steps)) if length else 0 * slack
@@ -79,14 +119,94 @@ def weakest_variation(program: Program, x: Array, y: Array) -> float:
     slopes = np.maximum(column_max(A, prices), abs(program.c))
     share = prices * row_max(A, 1 / np.maximum(slopes, 1e-300))
     active &= ~cones.equalities | (share > _REACH) | (curvature > 0)
+    active &= (prices > 0) | (curvature > 0) | (not len(integers))
     # The argument of a square has the slope of that square, however large its cone's multipliers.
     prices = np.where((curvature > 0) & ~cones.equalities, curvature * abs(slack), prices)
     of_rows = (prices * rows + curvature * rows**2 / 2)[active & np.isfinite(rows)]
 
     linear = (abs(program.c) * steps)[program.c != 0]
     quadratic = (program.diagonal * steps**2 / 2)[program.diagonal != 0]
-    least = np.concatenate([of_rows, linear, quadratic, gains]).min(initial=np.inf)
-    return float(least) if least < np.inf else 0.0
+    least = float(np.concatenate([of_rows, linear, quadratic, gains]).min(initial=np.inf))
+    if not 0 < least < np.inf:
+        return 0.0
+    if (len(x) + len(y)) * len(x) ** 2 > _MOST_FLOPS:
+        return min(least, 1.0)
+    kinks = prices * (active & (curvature == 0))
+    least = min(least, _in_any_direction(program, steps, kinks, curvature, held))
+    if least <= 1 or len(integers):
+        return min(least, 1.0)
+    weights = np.where(cones.equalities, 1.0, np.minimum(largest(cones, share), 1.0) * active)
+    return max(1.0, least * _isolation(program, steps, slack, y, weights))
+
+
+def _in_any_direction(
+    program: Program, steps: Array, kinks: Array, curvature: Array, held: Array
+) -> float:
+    """The weakest variation that is left where the terms of several variables cancel.
+
+    kinks, curvature   for each row, the weight of its magnitude and that of its square
+    held               a mask of the linear rows that are active. A penalty on them may be merged
+                       into the costs, and then only the slope along their face shows the rest
+    """
+    A, c = dense(program.operator) * steps, program.c * steps
+    squares = (np.sqrt(curvature)[:, None] * A)[curvature > 0][:, ~_is_defined(program)]
+    found = [_least_singular_value(kinks[kinks > 0, None] * A[kinks > 0], _NOISE)]
+    found.append(_least_singular_value(squares, _NOISE) ** 2 / 2)
+    if program.P is not None:
+        P = dense(scaled(program.P, steps, steps))
+        found.append(_least_singular_value(P, len(P) * EPS) / 2)
+    face = (A * _inverse(row_max(abs(A)))[:, None])[held].T
+    if face.size and np.isfinite(face).all() and np.isfinite(c).all():
+        normal = np.linalg.lstsq(face, c)[0]
+        # The multipliers of inequalities are slopes too, away from the face.
+        slopes = np.append(normal[program.cones.inequalities[held]], abs(c - face @ normal).max())
+        noise = LAST_DIGITS * (abs(c) + abs(face) @ abs(normal)).max()
+        found.append(abs(slopes).min(where=abs(slopes) > noise, initial=np.inf))
+    return float(min(found))
+
+
+def _isolation(program: Program, steps: Array, slack: Array, y: Array, weights: Array) -> float:
+    """From 0 to 1: how fast the flattest direction leaves the face on which the objective is least.
+
+    That face lies in the null spaces of P and of the equalities, and in the part of each cone that
+    is orthogonal to y. For a matrix this is YS = 0. In any other cone it is the apex if y is
+    interior, and otherwise a ray. `weights` say how much each cone counts.
+    """
+    A, (M, duals) = dense(program.operator) * steps, program.cones.dual
+    y = M(y)
+    interior = inside(duals, Ball(y, _REACH * largest(program.cones, y)))
+    parts = [] if program.P is None else [dense(scaled(program.P, None, steps))[:, None]]
+    shares = [np.ones(len(part)) for part in parts]
+    for block in program.cones.blocks:
+        B, s, first = A[block.rows], slack[block.rows], block.rows[:, 0]
+        if block.kind == "psd":
+            S = matrices(block, B.transpose(0, 2, 1).reshape(-1, B.shape[1]))
+            S = S.reshape(len(B), len(steps), block.order, block.order)
+            B = (
+                (matrices(block, y[block.rows])[:, None] @ S)
+                .reshape(*S.shape[:2], -1)
+                .swapaxes(1, 2)
+            )
+        elif block.kind not in LINEAR:
+            ray = s * _inverse(np.linalg.norm(s, axis=1, keepdims=True))
+            across = B - ray[:, :, None] * (ray[:, None] @ B)
+            at_apex = abs(s).max(axis=1) <= _REACH * abs(B).max(axis=(1, 2))
+            B = np.where(interior[first, None, None], B, across * ~at_apex[:, None, None])
+        parts, shares = [*parts, B], [*shares, weights[first]]
+    rows = [
+        (B * (share * _inverse(abs(B).max(axis=(1, 2))))[:, None, None]).reshape(-1, len(steps))
+        for B, share in zip(parts, shares, strict=True)
+    ]
+    if len(G := np.vstack(rows)) < len(steps) or not np.isfinite(G).all():
+        return 0.0
+    least = np.linalg.svd(G, compute_uv=False)[-1]
+    return float(min(least, 1.0)) if least > _NOISE else 0.0
+
+
+def _least_singular_value(M: Array, noise: float) -> float:
+    """Of those above this share of the largest, or infinity."""
+    values = np.linalg.svd(M, compute_uv=False) if M.size and np.isfinite(M).all() else np.zeros(1)
+    return float(values.min(where=values > noise * values[0], initial=np.inf))
 
 
 def _gains(program: Program, prices: Array, curvature: Array) -> Array:
@@ -125,14 +245,20 @@ def _row_curvature(program: Program, prices: Array) -> Array:
     """
     A, weights = program.absolute, np.zeros(len(program.b))
     if program.P is not None:
-        defined = (A.sum(axis=0) == 1) & (column_max(A) == 1)
-        least = _least_entries(scaled(A, None, program.diagonal * defined))
+        least = _least_entries(scaled(A, None, program.diagonal * _is_defined(program)))
         weights = np.where(program.cones.equalities & np.isfinite(least), least, 0.0)
     for block in program.cones.blocks:
         for u, w in permutations(block.rows[:, :2].T) if block.kind == "rotated" else ():
             fixed = (A[w].sum(axis=1) == 0) & (program.b[w] > 0)
             weights[block.rows[fixed, 2:]] = (prices[u[fixed]] / program.b[w[fixed]])[:, None]
     return weights
+
+
+def _is_defined(program: Program) -> Array:
+    """A mask of the squared variables that stand for the rest of one equation."""
+    A = program.absolute
+    in_equation = program.cones.equalities @ A == 1
+    return in_equation & (A.sum(axis=0) == 1) & (column_max(A) == 1) & (program.diagonal != 0)
 
 
 def _least_entries(size: Matrix) -> Array:

@@ -10,16 +10,19 @@ import numpy as np
 from cvxmodels.conic.certificate import kkt, near_zero
 from cvxmodels.conic.certificate.feasibility import is_interior
 from cvxmodels.conic.certificate.interval import IntervalProver
-from cvxmodels.conic.certificate.weak_duality import Bound, dual_constraints
+from cvxmodels.conic.certificate.weak_duality import Bound, dual_constraints, objective
 from cvxmodels.conic.data import hidden
 from cvxmodels.conic.data.cone_form import ConeForm
 from cvxmodels.conic.data.layout import Layout
+from cvxmodels.conic.data.program import Witness
 from cvxmodels.core.certificate import Certificate, Point, Status, relative_gap
 from cvxmodels.core.kkt import KKT, Condition
 from cvxmodels.numerics.arrays import Array
+from cvxmodels.numerics.verified.rounding import EPS, LAST_DIGITS
 
 _DRIFT = 1e-8  # of the objective: about a hundred times what an ordinary repair moves it by
-_MOST_CROSSING = 1e-6  # of the two ends: the default tol
+_DEFAULT_TOL = 1e-6
+_BESIDE = 1e-3  # of a typical entry: how far that tol leaves a point from the minimizer of a square
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,19 +52,22 @@ class Prover(IntervalProver):
     def certificate(self, primal: Point, dual: Point, tol: float) -> ConeCertificate:
         """The interval from two points, with the scale around 0 and the KKT residuals."""
         form, program = self.form, self.program
-        below, above = self.of_points(primal, dual, tol)
+        below, above, retried = self._best_ends(primal, dual, tol)
         x, y = above.witness.vector, below.witness.vector
         # Only an end with a caveat can pass the other.
         lower, upper = min(below.value, above.value), max(below.value, above.value)
-        scale = rounding = 0.0
+        scale, rounding = 0.0, near_zero.Rounding()
         if min(tol, 0.5) < relative_gap(lower, upper) < math.inf and not form.logarithmic:
             # Multipliers that support no bound of their own may be of any size.
             supporting = y if below.value > self.trivial[0] else np.zeros(len(y))
-            rounding = near_zero.rounding(program, self.units, x, supporting)
-            if max(lower, -upper) <= rounding:  # It contains 0, or only rounding keeps it from 0.
-                lower, upper = min(lower, 0.0), max(upper, 0.0)
-                scale = near_zero.weakest_variation(program, x, y)
-        allowed = max(tol, _MOST_CROSSING) * self._size(lower, upper, scale, x) + rounding
+            rounding = near_zero.rounding(self, above.witness, supporting)
+            if max(lower, -upper) <= rounding.reach:  # At most rounding keeps it from 0.
+                ends = min(lower, 0.0), max(upper, 0.0)
+                weakest = near_zero.weakest_variation(program, x, y)
+                passes = relative_gap(*ends, weakest, rounding.width) <= max(tol, _DEFAULT_TOL)
+                if passes or lower <= 0 <= upper:
+                    (lower, upper), scale = ends, weakest
+        allowed = max(tol, _DEFAULT_TOL) * self._size(lower, upper, scale, x) + rounding.reach
         if below.value - above.value > allowed:
             # Moving the data has moved the optimum, so the end with a caveat has no support.
             lower = -math.inf if below.caveat else below.value
@@ -78,9 +84,14 @@ class Prover(IntervalProver):
             kept = (
                 {hidden.REDUCTIONS: dual[hidden.REDUCTIONS]} if dual.get(hidden.REDUCTIONS) else {}
             )
-            kept |= {} if program.P is None else {hidden.TANGENT: below.tangent}
+            kept |= {hidden.RETRIED: np.zeros(0)} if retried else {}
             # Around 0 the radii of the enclosures decide, and those follow a point's last digits.
             drift = -1.0 if lower <= 0 <= upper and lower < upper else _DRIFT * size
+            if program.P is not None:
+                w, offered = np.asarray(below.tangent), dual.get(hidden.TANGENT, x)
+                moved = abs(w) @ abs(program.P) @ abs(w - np.ravel(offered)) > max(drift, 0)
+                below = below._replace(sensitive=below.sensitive or moved)
+                kept[hidden.TANGENT] = np.ravel(offered) if below.sensitive else w
             points = (
                 _point(form.variables, above, primal, program.gradient(x), drift),
                 {**_point(form.multipliers, below, dual, program.b, drift), **kept},
@@ -90,12 +101,51 @@ class Prover(IntervalProver):
             *points,
             scale,
             caveats=self.caveats(below, above),
-            rounding=rounding,
+            rounding=rounding.width,
             form=form,
             below=below,
             above=above,
             residuals=found,
         )
+
+    def _best_ends(self, primal: Point, dual: Point, tol: float) -> tuple[Bound, Bound, bool]:
+        """The two ends, and whether one is from the proofs that are tried if the gap is open."""
+        x, y = self.form.variables.witness(primal), self.form.multipliers.witness(dual)
+        reductions, zeros = hidden.steps(dual.get(hidden.REDUCTIONS, ())), np.zeros(len(x.vector))
+        given = bool(primal or dual)
+
+        def lower_at(w: Array, solve: bool = False) -> Bound:
+            w = np.asarray(dual.get(hidden.TANGENT, w), float).reshape(zeros.shape)
+            return self.lower(y, w, reductions, solve) if given else Bound(-math.inf, y, tangent=w)
+
+        def better(one: Bound, other: Bound) -> Bound:
+            return other if other.value > one.value and (one.caveat or not other.caveat) else one
+
+        above = self.upper(x) if given else Bound(math.inf, x)
+        below = lower_at(above.witness.vector)
+        if (
+            hidden.RETRIED not in dual
+            and relative_gap(*self.shown(below.value, above.value)) <= tol
+        ):
+            return below, above, False
+        first, (least, most) = (below, above), self.trivial
+        if most < above.value:
+            above = Bound(most, Witness(zeros), feasible=True)
+            below = below if hidden.TANGENT in dual else lower_at(zeros)
+        if given and self.program.P is not None:
+            if above.value - below.value <= self._price_of_rounding(above.witness.vector):
+                below = better(below, lower_at(above.witness.vector, solve=True))
+            if most == above.value < math.inf:
+                below = better(below, self.lower_without_squares(y, reductions))
+        below = below._replace(value=least, caveat=None) if least > below.value else below
+        return below, above, below is not first[0] or above is not first[1]
+
+    def _price_of_rounding(self, w: Array) -> float:
+        """About what the lower bound loses by pricing a residual Pw + c + Aᵀy that is rounding."""
+        least = self.curvature.least
+        assert self.program.P is not None
+        residual = LAST_DIGITS * (abs(self.program.P) @ abs(w))[least > 0]
+        return float(residual @ (residual / least[least > 0]))
 
     @np.errstate(all="ignore")
     def conditions(self, primal: Point, dual: Point) -> tuple[Condition, ...]:
@@ -111,9 +161,18 @@ class Prover(IntervalProver):
         found = kkt.residuals(program, x, y, size, typical, False, on_face and proof.below.feasible)
         conditions = kkt.conditions(form, found)
         # A point that is just outside the constraints may still be far below the optimum.
-        excess = lower - program.value(x) - near_zero.rounding(program, self.units, x, y)
+        rounding = near_zero.rounding(self, Witness(x), y)
+        excess = lower - program.value(x) - rounding.reach
         if excess > 0 and found.within(1e-3):
             conditions += (Condition("primal_feasibility", "objective", excess / (size or excess)),)
+        # Where the origin has taken the place of a distant point, the gap says nothing of that one.
+        distant = (abs(x) > _BESIDE * np.minimum(typical.x, 1.0)).any()
+        if distant and not proof.above.witness.vector.any():
+            value = float(objective(program, x).mid)
+            if value > upper and math.isfinite(lower):
+                scale = near_zero.weakest_variation(program, x, y)
+                gap = relative_gap(lower, value, scale, rounding.width)
+                conditions += (Condition("complementarity", "objective", gap),)
         return conditions
 
     def shows_interior(self, proof: ConeCertificate) -> bool:
@@ -145,6 +204,7 @@ def _point(layout: Layout, bound: Bound, offered: Point, slopes: Array, drift: f
     """
     if bound.feasible and offered:
         given = layout.witness(offered)
-        if bound.sensitive or abs(slopes) @ abs(bound.witness.vector - given.vector) > drift:
-            return layout.point(bound.witness.vector) | hidden.offered(given)
+        moves = abs(bound.witness.vector - given.vector) + EPS * abs(given.vector)
+        if bound.sensitive or abs(slopes) @ moves > drift:
+            return layout.beside(bound.witness, given)
     return layout.of(bound.witness)

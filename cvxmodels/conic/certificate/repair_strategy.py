@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from functools import cached_property
 
 import numpy as np
 import scipy.linalg
 
-from cvxmodels.conic.certificate.faces import mask
-from cvxmodels.conic.data.geometry import extent
-from cvxmodels.conic.data.program import Constraints, Program
+from cvxmodels.conic.certificate.faces import congruence, mask
+from cvxmodels.conic.data.cones import Cones
+from cvxmodels.conic.data.geometry import extent, inward, largest, shortfall
+from cvxmodels.conic.data.program import Constraints, Program, Step
 from cvxmodels.conic.data.units import column_max, far_bounds
 from cvxmodels.numerics.arrays import Array, Matrix
 
@@ -110,3 +111,22 @@ def pivot_order(G: Array) -> Array:
 def _reciprocal(values: Array) -> Array:
     """1/v short of overflow, and 0 for 0."""
     return (values > 0) / np.maximum(values, 1e-300)
+
+
+def rebased_multipliers(cones: Cones, steps: Sequence[Step], y: Array, back: bool = False) -> Array:
+    """Multipliers in the basis that valid steps lead to, or back from it, in floating point."""
+    maps = []
+    for basis, rows, _ in steps:
+        maps += [congruence(cones, basis, inverse=not back)] if len(basis) else []
+        cones = cones.face(mask(rows, len(y)))
+    for T in reversed(maps) if back else maps:
+        y = y @ T
+    return y
+
+
+def into_dual_cones(cones: Cones, y: Array) -> Array:
+    """Multipliers near y that should lie in the dual cones, with a little room in curved ones."""
+    M, duals = cones.dual
+    y = np.where(cones.inequalities, np.maximum(y, 0.0), y)
+    push = 2 * shortfall(duals, M(y)) + 2.0**-40 * largest(duals, y)
+    return y + push * inward(cones) * ~duals.inequalities

@@ -23,17 +23,20 @@ Each point is an enclosure from `feasible_point`, and each bound holds for all o
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from cvxmodels.conic.certificate.box import implied_box
 from cvxmodels.conic.certificate.curvature import Curvature, curvature
-from cvxmodels.conic.certificate.faces import inside, mask, rebased, rebased_multipliers
+from cvxmodels.conic.certificate.faces import inside, mask, rebased
 from cvxmodels.conic.certificate.feasibility import Feasible, feasible_point
-from cvxmodels.conic.certificate.repair_strategy import with_idle_bounds
-from cvxmodels.conic.data import geometry
+from cvxmodels.conic.certificate.repair_strategy import (
+    into_dual_cones,
+    rebased_multipliers,
+    with_idle_bounds,
+)
 from cvxmodels.conic.data.program import Constraints, Program, Step, Witness
 from cvxmodels.numerics.arrays import Array, Matrix
 from cvxmodels.numerics.verified.ball import Ball, product
@@ -71,7 +74,7 @@ def upper_bound(program: Program, x: Witness, reach: Array | None = None) -> Bou
     found = feasible_point(program, x)
     if found is None or (reach is not None and (abs(found.ball).upper > reach).any()):
         return Bound(math.inf, x)
-    value = _objective(program, found.centre) + _gradient(program, found.centre) @ found.change
+    value = objective(program, found.centre) + _gradient(program, found.centre) @ found.change
     value = value + _half_square(program.P, found.change)
     repaired = _repaired(x, found)
     return Bound(float(value.upper), repaired, _caveat(found), True, sensitive=found.sensitive)
@@ -157,10 +160,8 @@ def bound_over_box(program: Program, y: Array, w: Array, least: Array | None = N
     `least` is the μ of the theorem, for a caller that has it.
     """
     least = curvature(program).least if least is None else least
-    (M, cones), inward = program.cones.dual, geometry.inward(program.cones)
-    y = np.where(program.cones.inequalities, np.maximum(y, 0.0), y)
-    push = 2 * geometry.shortfall(cones, M(y)) + 2.0**-40 * geometry.largest(cones, y)
-    y = np.where(cones.equalities, 0.0, y + push * inward * ~cones.inequalities)
+    M, cones = program.cones.dual
+    y = np.where(cones.equalities, 0.0, into_dual_cones(program.cones, y))
     if not inside(cones, product(M.matrix(), y)).all():
         return -math.inf
     slope = _gradient(program, w) + product(program.operator.T, y, program.absolute.T)
@@ -225,33 +226,34 @@ def reduced(program: Program, steps: Sequence[Step]) -> Program | None:
 
 def _lagrangian(program: Program, w: Array, y: Ball) -> Ball:
     """f(w) - yᵀ(b - Aw). Unlike -bᵀy, it loses no digits to an offset in the data."""
-    objective, A = _objective(program, w), program.operator
-    return _sharp(
-        lambda times: objective + y @ times(A, w, program.b), floor=abs(objective.rad) * 2
-    )
-
-
-def _objective(program: Program, x: Array) -> Ball:
-    def value(times: Callable[..., Ball]) -> Ball:
-        linear = times(program.c[None], x, np.array([-program.offset]))[0]
-        if program.P is None:
-            return linear
-        image = times(program.P, x)
-        return linear + (times(x[None], image.mid)[0] + x @ Ball(0 * x, image.rad)) * 0.5
-
-    return _sharp(value)
-
-
-def _sharp(value: Callable[[Callable[..., Ball]], Ball], floor: float = 0.0) -> Ball:
-    """A value computed by plain products or, if those leave under 11 digits, by accurate ones."""
-
-    def plain(A: Matrix, x: Array, minus: Array | float = 0.0) -> Ball:
-        return product(A, x) - minus
-
-    rough = value(plain)
-    if rough.rad <= max(2.0**16 * EPS * abs(rough.mid), floor):
+    at_w, A = objective(program, w), program.operator
+    rough = at_w + y @ (product(A, w) - program.b)
+    if _is_sharp(rough) or rough.rad <= 2 * at_w.rad:
         return rough
-    return min(rough, value(accurate_product), key=lambda ball: np.nan_to_num(ball.rad, nan=np.inf))
+    return _narrower(rough, at_w + y @ accurate_product(A, w, program.b))
+
+
+def objective(program: Program, x: Array) -> Ball:
+    """By plain products or, if their terms cancel, as one sum in twice the precision."""
+    c, P, constant = program.c, program.P, np.array([-program.offset])
+    rough = product(c[None], x)[0] + program.offset
+    if _is_sharp(rough := rough if P is None else rough + (x @ product(P, x)) * 0.5):
+        return rough
+    if P is None:
+        return _narrower(rough, accurate_product(c[None], x, constant)[0])
+    # 2f = 2cᵀx + xᵀ(head + tail) + 2·offset, where Px = head + tail.
+    tail = accurate_product(P, x, head := P @ x)
+    twice = accurate_product(np.r_[c, c, head][None], np.tile(x, 3), 2 * constant)[0] + x @ tail
+    return _narrower(rough, twice * 0.5)
+
+
+def _is_sharp(value: Ball) -> bool:
+    """Whether 11 digits are left."""
+    return bool(value.rad <= 2.0**16 * EPS * abs(value.mid))
+
+
+def _narrower(*values: Ball) -> Ball:
+    return min(values, key=lambda ball: np.nan_to_num(ball.rad, nan=np.inf))
 
 
 def _gradient(program: Program, x: Array) -> Ball:

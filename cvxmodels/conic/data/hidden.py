@@ -16,9 +16,10 @@ FACE = "(face)"  # a witness's tight rows, then the three arrays of each of its 
 TANGENT = "(tangent)"  # among multipliers, the w of the dual objective
 REDUCTIONS = "(reductions)"  # among multipliers, the three arrays of each step of facial reduction
 START, START_FACE = "(start)", "(start face)"  # the feasible point at which a ray of descent begins
+RETRIED = "(retried)"  # among multipliers, present if an end needs more than the first proof
 RAY = "(ray)"  # present if the point is given to `certify` as a ray
 CONFLICT = "(conflict)"  # in a saved ray, the constraints in conflict and their own ray
-HIDDEN = (AUXILIARY, VECTOR, FACE, TANGENT, REDUCTIONS, START, START_FACE, RAY, CONFLICT)
+HIDDEN = (AUXILIARY, VECTOR, FACE, TANGENT, REDUCTIONS, RETRIED, START, START_FACE, RAY, CONFLICT)
 
 
 def packed(witness: Witness, key: str = FACE) -> dict[str, tuple[Array, ...]]:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxmodels.conic.data.hidden import AUXILIARY, FACE, VECTOR, packed, unpacked
+from cvxmodels.conic.data.hidden import AUXILIARY, FACE, VECTOR, offered, packed, unpacked
 from cvxmodels.conic.data.program import Witness
 from cvxmodels.conic.data.row_map import RowMap
 from cvxmodels.core.certificate import Point, Shapes
@@ -135,6 +135,10 @@ class Layout:
 
     def of(self, witness: Witness) -> dict[str, Any]:
         return self.point(witness.vector) | packed(witness)
+
+    def beside(self, shown: Witness, given: Witness) -> dict[str, Any]:
+        """A point with the named entries of one witness, whose proof starts from another."""
+        return self.point(shown.vector) | offered(given)
 
     def entries(self, point: Point) -> Array:
         """The slots' entries, with 0 for those that the point lacks."""

@@ -50,7 +50,7 @@ class Units(NamedTuple):
         A, b, c, rows = program.A, program.b, program.c, self.row_map(program)
         if self.centre is not None:
             b = -accurate_product(program.operator, self.centre, b).mid
-            c = program.gradient(self.centre)
+            c = c if program.P is None else accurate_product(program.P, self.centre, -c).mid
         if self.rotation is not None:
             A, b = self.rotation @ A, self.rotation @ b
         A = scaled(rows.times(A), None, self.columns)

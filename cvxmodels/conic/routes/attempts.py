@@ -18,8 +18,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cvxmodels.conic.certificate.faces import rebased_multipliers, restricted
+from cvxmodels.conic.certificate.faces import restricted
 from cvxmodels.conic.certificate.optimality import ConeCertificate, Prover
+from cvxmodels.conic.certificate.repair_strategy import rebased_multipliers
 from cvxmodels.conic.certificate.weak_duality import dual_constraints
 from cvxmodels.conic.data import hidden
 from cvxmodels.conic.data.geometry import inward, total
@@ -107,12 +108,14 @@ class Attempts:
         return point.y * self.program.slack(point.x)
 
     def _size(self, point: SolverPoint) -> tuple[float, bool]:
-        """The size of the optimum, and whether it is known. If not, that is the error so far."""
+        """The size that the gap is judged by, and whether it is known, or else the error so far."""
         if self.prover.form.logarithmic:
             return 1.0, True
-        value, width = abs(self.program.value(point.x)), self.record.width
+        value, width = abs(point.value), self.record.width
         error = abs(total(self.program.cones, self._slackness(point))).sum() + 1e-9 * value
         error = width if width < 100 * error else error
+        if self.record.scale > max(value, error):
+            return self.record.scale, True
         return max(value, error), value > 10 * error
 
     def _lagging(self, point: SolverPoint) -> tuple[bool, bool]:
@@ -123,7 +126,7 @@ class Attempts:
         record = self.record
         if record.lower == -math.inf and record.upper == math.inf:
             return True, True
-        optimum = self.program.value(point.x) - self._slackness(point).sum()
+        optimum = point.value - self._slackness(point).sum()
         allowed = self.job.tol * self._size(point)[0] / 2
         return not record.upper - optimum <= allowed, not optimum - record.lower <= allowed
 
@@ -212,7 +215,7 @@ class Attempts:
         if face_first:
             yield self._on_optimal_face(point)
         yield x, y
-        if not face_first and (cones.polyhedral or not self._size(point)[1]):
+        if not face_first and (cones.polyhedral or record.scale or not self._size(point)[1]):
             yield self._on_optimal_face(point)
         if len(x.tight) and self._lagging(point)[0]:  # A thin interior can pass for none.
             yield Witness(x.vector, steps=x.steps), y
@@ -240,7 +243,7 @@ class Attempts:
             return start + min(most, allowed / (abs(cost) or 1e-300)) * (end - start)
 
         if inner := self.inner_x:
-            cost = program.value(inner.vector) - program.value(point.x)
+            cost = program.value(inner.vector) - point.value
             x = inner._replace(vector=toward(point.x, inner.vector, cost, 1.0))
         if inner := self.inner_y:
             end = inner.vector[: len(point.y)]

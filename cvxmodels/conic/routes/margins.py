@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cvxmodels.conic.certificate.weak_duality import objective
 from cvxmodels.conic.data.geometry import inward, largest
 from cvxmodels.conic.data.program import Program
 from cvxmodels.conic.data.units import Units
@@ -29,6 +30,7 @@ _NEAR_ZERO = 1e-4  # in the solver's units: a slack or a multiplier below this m
 class SolverPoint(NamedTuple):
     """A solver's point, in the program's own units.
 
+    value              of the objective, with the digits that its terms cancel
     active, inactive   the signed rows whose slacks look like 0, and those whose multipliers do
     usable             whether it has converged, or its two objectives agree to a few digits
     inside             whether the margin outweighs its residuals
@@ -36,6 +38,7 @@ class SolverPoint(NamedTuple):
 
     x: Array
     y: Array
+    value: float
     active: Array
     inactive: Array
     usable: bool
@@ -59,7 +62,7 @@ def solve_shrunk(
     primal = margin * sides[0] * direction
     dual = margin * (sides[1] and not program.constant) * direction
     if units.centre is not None and primal.any():  # The margin must exceed the rounding of x.
-        lost = EPS * (program.absolute @ abs(units.centre))
+        lost = 8 * EPS * (program.absolute @ abs(units.centre))
         lost = units.rows * (lost if units.rotation is None else abs(units.rotation) @ lost)
         primal = primal + direction * np.minimum(largest(cones, lost), 0.1)
     shrunk = Program(scaled.A, scaled.b - primal, cones, scaled.c + dual @ scaled.A, scaled.P)
@@ -74,7 +77,8 @@ def solve_shrunk(
         misses = np.where(cones.equalities, abs(slack), -slack * cones.signed)
         inside = max(misses.max(initial=0), abs(residual).max()) < margin / 4
         x, y = units.back(program, x, y + dual)
-        return SolverPoint(x, y, active, inactive, claim == "converged" or near, inside)
+        value = float(objective(program, x).mid)
+        return SolverPoint(x, y, value, active, inactive, claim == "converged" or near, inside)
     x, y = 0 * scaled.c if x is None else x, 0 * scaled.b if y is None else y
     # A ray that only the shrinking accounts for shows no more than that there is no interior.
     if claim == "infeasible" and scaled.b @ y > shrunk.b @ y / 2:

@@ -19,6 +19,7 @@ class Record:
         self.lower, self.upper = -math.inf, math.inf
         self.primal: Point = {}
         self.dual: Point = {}
+        self.scale = 0.0  # what the gap is relative to, while the interval contains 0
         self.limited = True  # A user's time limit takes the place of the limit on effort.
         self._solves, self._seconds = 0, 0.0
 
@@ -36,6 +37,10 @@ class Record:
             self.lower, self.dual = lower, proof.dual
         if not loses[1]:
             self.upper, self.primal = upper, proof.primal
+        if not self.lower <= 0 <= self.upper:
+            self.scale = 0.0
+        elif not any(loses):
+            self.scale = proof.scale
         return any(gains) and any(loses)
 
     @property

@@ -18,6 +18,9 @@ from cvxmodels.nonconvex.certificate.region import TREE, Root
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.rounding import round_down, round_up
 
+# Of the scale: a tenth of the default tol. Up to this, the rounding of the data may count as 0.
+_NEGLIGIBLE = 1e-7
+
 
 class Incumbent(NamedTuple):
     """A point beside which an exactly feasible one has the same integers and at most this value.
@@ -48,10 +51,11 @@ def incumbent(root: Root, x: Witness, y: Array) -> Incumbent:
     value, point = found.value, found.witness._replace(vector=vector)
     if root.step:  # The objective has only integer variables, so its value is known exactly.
         return Incumbent(_exact_value(program, vector), point, np.zeros(0), found.caveat)
-    scale = near_zero.weakest_variation(program, vector, y)
-    return Incumbent(
-        value, point, y, found.caveat, scale, near_zero.rounding(program, prover.units, vector, y)
-    )
+    (reach, width), scale = near_zero.rounding(prover, point, y, root.integers), 0.0
+    if -reach <= value <= max(reach, 1.0):  # Otherwise no interval around 0 can pass.
+        scale = near_zero.weakest_variation(program, vector, y, root.integers)
+    rounding = max(width, min(reach, _NEGLIGIBLE * scale))
+    return Incumbent(value, point, y, found.caveat, scale, rounding)
 
 
 def _exact_value(program: Program, x: Array) -> Fraction:

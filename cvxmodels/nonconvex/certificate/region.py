@@ -1,8 +1,8 @@
 """The part of a cone program in which the integer variables lie in a box, and bounds over it.
 
 A box is split at xⱼ ≤ k or xⱼ ≥ k + 1, which loses no integer point. Its bound is that of its
-continuous relaxation, by the theorems of `conic.certificate.bounds`. For a linear program, any
-multipliers y that have the right signs give
+continuous relaxation, by the theorems of `conic.certificate.weak_duality`. For a linear program,
+any multipliers y that have the right signs give
 
     cᵀx ≥ -bᵀy + Σⱼ min(rⱼlⱼ, rⱼuⱼ),   where r = c + Aᵀy and l ≤ x ≤ u,
 

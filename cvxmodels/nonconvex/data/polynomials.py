@@ -18,6 +18,7 @@ from cvxmodels.conic.data.layout import Slot
 from cvxmodels.errors import InvalidInput, TooLarge
 from cvxmodels.nonconvex.data.continuous import marked, twin
 from cvxmodels.nonconvex.data.expansion import Expansion, NotPolynomial, is_size
+from cvxmodels.nonconvex.data.typed_terms import typed_text
 from cvxmodels.numerics.arrays import Array, dense
 from cvxmodels.polynomial.problem import PolynomialProblem
 
@@ -46,6 +47,7 @@ class Polynomials:
                An entry that is always 0 has the place 0
     whole      a mask of the unknowns that are boolean or integer
     boolean    a mask of those that are boolean. A relation "x.boolean" says that x² - x = 0
+    text       the user's objective with its terms kept apart, or "" to multiply it out
     """
 
     variables: list[Labelled]
@@ -56,6 +58,7 @@ class Polynomials:
     objective: Any
     relations: list[Relation]
     maximizes: bool
+    text: str = ""
 
     @classmethod
     def of(cls, problem: cp.Problem) -> Polynomials:
@@ -99,10 +102,9 @@ class Polynomials:
             raise NotPolynomial(f"in {where}, {error}") from None
         maximizes = isinstance(problem.objective, cp.Maximize)
         objective = -objective if maximizes else objective
-        unknowns = context.gens()
-        return cls(
-            variables, places, unknowns, whole[1:], boolean[1:], objective, relations, maximizes
-        )
+        unknowns, text = context.gens(), typed_text(problem.objective.expr, expand)
+        masks = whole[1:], boolean[1:]
+        return cls(variables, places, unknowns, *masks, objective, relations, maximizes, text)
 
     @property
     def names(self) -> list[str]:
@@ -114,7 +116,7 @@ class Polynomials:
 
     def as_problem(self, integer: Iterable[str] = ()) -> PolynomialProblem:
         """Booleans stay boolean. Other integers are continuous unless they are listed."""
-        objective = str(-self.objective if self.maximizes else self.objective)
+        objective = self.text or str(-self.objective if self.maximizes else self.objective)
         constraints = [
             f"{p} {'==' if r.equality else '<='} 0" for r in self.relations for p in r.sides.flat
         ]

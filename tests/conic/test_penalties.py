@@ -1,0 +1,104 @@
+"""No penalty widens what is optimal around 0, and ordinary problems with that optimum close."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+
+import cvxmodels as cm
+from cvxmodels import sos
+from tests.conic.catalog import least, most
+from tests.conic.test_honesty import attempt
+
+WEIGHTS = [(1.0, 1e-8), (2.0**14, 1.0), (2.0**40, 1.0)]  # of the penalty, and of the rest
+A = np.random.default_rng(1).normal(size=(15, 6))
+X0 = np.random.default_rng(2).uniform(0.5, 2, 6)
+
+
+def reopened(solution, folder):
+    solution.save(folder / "saved.cvx")
+    return cm.load(folder / "saved.cvx")
+
+
+@pytest.mark.parametrize(("weight", "weak"), WEIGHTS)
+@pytest.mark.parametrize("off", [0, 1e-10])
+@pytest.mark.parametrize("at", [0.0, 1.0])
+@pytest.mark.parametrize("spelling", ["one matrix", "mixed rows"])
+def test_a_penalty_merged_with_other_squares(weight, weak, off, at, spelling, tmp_path):
+    x, g, along = cp.Variable(2, name="x"), np.array([3.0, -4]), np.array([0.8, 0.6])
+    if spelling == "one matrix":
+        objective = cp.quad_form(x - at, weight * np.outer(g, g) + weak * np.eye(2))
+    else:
+        rows = np.array([[1, 1], [1, -1]]) @ [weight**0.5 * g, weak**0.5 * along]
+        objective = cp.sum_squares(rows @ (x - at))
+    solution = cm.solve(problem := least(objective, x >= -2, x <= 3))
+    assert solution.proved and abs(solution.value) <= 1e-5 * weak
+    poor = cm.certify(problem, {x: at + along + off}, solution.dual)
+    assert poor.status == "bracketed"
+    assert not at or reopened(poor, tmp_path).gap > 0.01  # Otherwise the file holds the origin.
+
+
+@pytest.mark.parametrize(("weight", "weak"), [*WEIGHTS, (2.0**50, 1.0)])
+def test_a_penalty_merged_into_the_costs(weight, weak):
+    """The last variable is 1 and carries the offset. The optimum is 0, at the first vertex."""
+    costs, rows = [weight, weight + weak, -weight], [[1, 1, 0], [0, 0, 1]]
+    solution = cm.solve(model := cm.LinearProgram(costs, rows, [1, 1]))
+    assert solution.proved and solution.upper - solution.lower <= 1e-6 * weak
+    for share in (0.5, 1.0):
+        assert cm.certify(model, {"x": [1 - share, share, 1]}, solution.dual).gap > 0.01
+
+
+@pytest.mark.parametrize("weight", [1e8, 1e12])
+def test_a_penalty_on_a_face_of_the_semidefinite_cone(weight):
+    X, g = cp.Variable((3, 3), PSD=True, name="X"), np.array([1.0, 2, 3])
+    best, poor = np.array([2.0, -1, 0]) / 5**0.5, np.array([3.0, 6, -5]) / 70**0.5
+    C = weight * np.outer(g, g) + np.outer([3, 6, -5], [3, 6, -5]) / 64
+    solution = attempt(problem := least(cp.trace(C @ X), cp.trace(X) == 1), solver="clarabel")
+    assert solution.lower <= 0 <= solution.upper
+    assert solution.status == "bracketed" or abs(best @ solution.primal[X] @ best - 1) < 0.1
+    inside = np.outer(poor, poor) * (1 - 3e-15) + 1e-15 * np.eye(3)
+    assert cm.certify(problem, {X: inside}, solution.dual).status == "bracketed"
+
+
+@pytest.mark.parametrize("weight", [1e16, 1e24])
+def test_the_rounding_of_a_kink_that_is_0_excuses_nothing_else(weight):
+    x = cp.Variable(2, name="x")
+    problem = least(weight * cp.abs(x[0] - x[1]) + cp.norm1(x - 1))
+    poor = cm.certify(problem, {x: [2.0, 2.0]}, attempt(problem, solver="clarabel").dual)
+    assert poor.upper >= 2 and poor.status == "bracketed"
+
+
+@pytest.mark.parametrize(("weight", "weak"), [(1.0, 1e-8), (1e13, 1.0)])
+def test_a_penalty_merged_into_the_costs_of_integers(weight, weak):
+    k = cp.Variable(3, integer=True, bounds=[-2, 3], name="k")
+    c = weight * np.array([1, 2, 1]) + weak * np.array([0.1, 0.9, 0.35])
+    problem = least(c @ k - c @ [3, -2, 3], k[0] + 2 * k[1] + k[2] == 2)
+    found = cm.solve(problem, start=cm.certify(problem, {k: [0, 1, 0]}))
+    assert list(found.primal[k]) == [3, -2, 3]
+    assert found.status == "bracketed" or found.upper - found.lower <= 1e-6 * weak
+
+
+def ordinary(unit):
+    x, X, b = cp.Variable(6), cp.Variable((6, 6), PSD=True), unit * A @ X0
+    Q, gamma, f = unit**2 * A.T @ A, cp.Variable(), sos.polynomial("(x - 0.5)^2 + (x + y)^2")
+    return {
+        "expanded fit": least(cp.quad_form(x, Q) - 2 * unit * (b @ A) @ x + b @ b, x >= 0),
+        "divergence": least(unit * cp.sum(cp.kl_div(x, X0))),
+        "ball": least(unit * (A[0] @ x + np.linalg.norm(A[0])), cp.norm(x) <= 1),
+        "null vector": least(unit * cp.trace(A[:5].T @ A[:5] @ X), cp.trace(X) == 1),
+        "sum of squares": most(gamma, *sos.nonnegative(f * min(unit, 1e6) - gamma)),
+    }
+
+
+@pytest.mark.parametrize("unit", [1e-4, 1.0, 1e4, 1e9])
+@pytest.mark.parametrize("name", ordinary(1.0))
+def test_an_ordinary_optimum_of_0_is_proved_in_any_units(name, unit, tmp_path):
+    solution = cm.solve(ordinary(unit)[name])
+    assert solution.proved and reopened(solution, tmp_path).status == "optimal"
+
+
+def test_a_bound_from_no_multipliers_is_found_again_in_a_file(tmp_path):
+    x = cp.Variable(2, name="x")
+    problem = least(cp.quad_form(x, np.array([[3.0, 1], [1, 2]])) - 1e-3, x >= -2, x <= 2)
+    rough = cm.solve(problem, tol=1e-3)
+    checked = cm.certify(problem, {x: [1.0, 0]}, rough.dual, tol=1e-3)
+    assert reopened(checked, tmp_path).lower == checked.lower == pytest.approx(-1e-3, rel=1e-12)
