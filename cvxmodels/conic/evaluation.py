@@ -2,21 +2,28 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
+from cvxpy.atoms.elementwise.power import PowerApprox
 from cvxpy.atoms.geo_mean import GeoMeanApprox
 from cvxpy.atoms.pnorm import PnormApprox
 from cvxpy.transforms.partial_optimize import PartialProblem
 
 from cvxmodels.conic.compiler.copier import Copier
 from cvxmodels.conic.compiler.parametrization import value_of
+from cvxmodels.conic.compiler.refusals import shown
+from cvxmodels.conic.symbolic.trees import nodes
 from cvxmodels.conic.user_points import NamedPoint
 from cvxmodels.core.certificate import Point
 from cvxmodels.errors import InvalidInput
 from cvxmodels.numerics.arrays import dense
+
+_NEAR_ZERO = 1e-6  # The margins of a solve leave an active bound nearer than this.
 
 
 def evaluate(expression: Any, point: NamedPoint, parameters: dict[int, Any]) -> Any:
@@ -43,6 +50,22 @@ def evaluate(expression: Any, point: NamedPoint, parameters: dict[int, Any]) -> 
             )
     value = dense(value) if sp.issparse(value := copy.value) else np.array(value)
     return value if expression.shape else value.item()
+
+
+def binding_domains(problem: cp.Problem, value: Callable[[Any], Any]) -> list[str]:
+    """A note if a whole power, which algebra defines everywhere, is at the end of its domain."""
+    for node in nodes(problem.objective, *problem.constraints):
+        if not isinstance(node, PowerApprox) or node.args[0].is_nonneg() or node.p.parameters():
+            continue
+        p, base = float(node.p.value), node.args[0]
+        if p > 2 and p.is_integer() and not math.log2(p).is_integer():
+            entries = np.asarray(value(base))
+            if entries.min() <= _NEAR_ZERO * max(1.0, entries.max()):
+                return [
+                    f"CVXPY defines {shown(node)} only where its base is at least 0, and this "
+                    f"point is at that limit. For the whole line, write cp.abs(base)**{p:g}."
+                ]
+    return []
 
 
 def _value_in(point: NamedPoint, variable: cp.Variable) -> Any:

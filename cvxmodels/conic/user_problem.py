@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -29,6 +30,14 @@ class UserSolution(ExplainedSolution):
 
         point = NamedPoint(self.problem.form.variables, self.primal)
         return evaluate(expression, point, self.problem.held.parameters)
+
+    def notes(self) -> Sequence[str]:
+        from_powers: Sequence[str] = ()
+        if (source := self.problem.source) is not None:
+            from cvxmodels.conic.evaluation import binding_domains
+
+            from_powers = binding_domains(source, self.evaluate)
+        return (*super().notes(), *from_powers)
 
     def assign(self) -> None:
         """Write each variable's `.value` and each constraint's `.dual_value`, as CVXPY would."""

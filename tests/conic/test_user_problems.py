@@ -320,3 +320,17 @@ def test_an_unsorted_sparse_matrix_in_a_parameter_is_left_as_it_was(verb, kind):
     verb(problem := least(cp.quad_form(x, cp.psd_wrap(Q)), x == [1, 0]))
     assert P.toarray().tolist() == [[100, 70], [70, 120]]
     assert cm.solve(problem).value == pytest.approx(100)
+
+
+@pytest.mark.parametrize("kind", [sp.csc_matrix, sp.dia_array, sp.bsr_array])
+def test_the_dual_of_a_problem_with_an_indexed_sparse_parameter(kind):
+    x, Q = cp.Variable(2), cp.Parameter((2, 2), value=kind(np.array([[5.0, 2], [0, 3]])))
+    problem = cp.Problem(cp.Minimize(Q[0] @ x), [x == [1, 0]])
+    assert cm.solve(cm.dualize(problem)).value == pytest.approx(5)
+
+
+def test_a_whole_power_says_when_its_domain_binds():
+    x = cp.Variable(name="x")
+    for objective, noted in ((x**6 + x, True), (x**6 - x, False), (cp.abs(x) ** 6 + x, False)):
+        solution = cm.solve(cp.Problem(cp.Minimize(objective)))
+        assert ("cp.abs(base)**6" in " ".join(solution.notes())) == noted

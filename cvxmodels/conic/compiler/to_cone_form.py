@@ -46,7 +46,7 @@ def to_cone_form(problem: cp.Problem) -> ConeForm:
             return _named(precompiled, problem, list(constraints.values()))
         sort_sparse_constants(problem)
         positive = all(each.node.attributes["pos"] for each in variables)
-        if positive and problem.is_dgp() and not problem.is_dcp():
+        if positive and not problem.is_dcp() and problem.is_dgp():
             return _geometric(problem, variables, constraints)
         return _convex(problem.objective, variables, list(constraints.values()), [])
     except RecursionError:
