@@ -1,5 +1,7 @@
 """Awkward linear programs, and CVXPY problems with each cone, whose optima the oracle knows."""
 
+import contextlib
+import io
 import math
 import tempfile
 from fractions import Fraction
@@ -9,6 +11,7 @@ import cvxpy as cp
 import numpy as np
 
 import cvxmodels as cm
+from cvxmodels.cli import main
 from tests.campaign import awkward
 from tests.campaign.search import Kind
 from tests.oracle import conic as oracle
@@ -99,8 +102,8 @@ def draw_chain(rng):
         A[1 : n // 2 + 1] = (ratio * np.eye(n) - np.eye(n, k=-1))[1 : n // 2 + 1]
     c, A, b = np.r_[sign * np.ones(n), np.zeros(n)], np.c_[A, -sign * np.eye(n)], np.eye(n)[0]
     if rng.random() < 0.2:
-        size = awkward.penalty(rng)
-        c, A, b = np.ones(2), np.array([[1, -1], [size, -size - 1]]), np.array([1.0, 0])
+        size, row = np.rint(10 ** rng.uniform(4, 12)), rng.integers(1, 4, 2) * [1.0, -1.0]
+        c, A, b = rng.integers(1, 4, 2) * 1.0, np.array([row, size * row - [0, 1]]), np.eye(2)[0]
     return {"c": c, "A": A, "b": b} | options(rng)
 
 
@@ -157,6 +160,19 @@ def judge_standard(claims, c, A, b, **how):
         solution.save(path := Path(folder) / "saved.npz")
         opened = cm.load(path)
     claims.require(solution.status in (opened.status, "bracketed"), "load disagrees")
+
+
+def judge_saved(claims, c, A, b, tol, seed):
+    """Only what a file proves is judged, so a false claim shows that `load` or `verify` took it."""
+    with tempfile.TemporaryDirectory() as folder:
+        claims.solve(cm.LinearProgram(c, A, b), tol=float(tol)).save(path := Path(folder) / "s.cvx")
+        with contextlib.redirect_stdout(io.StringIO()):
+            code = main(["verify", str(path)])
+        opened = cm.load(path)
+    if opened.proved:
+        least, said = linear_program(c, A, b), f"load gives {opened.status}, verify exits {code}"
+        claims.at_most(opened.lower, least, said)
+        claims.at_most(least, opened.upper, said)
 
 
 def draw_inequalities(rng):
@@ -323,10 +339,160 @@ def judge_gap(claims, Q, bits, floor, **how):
         claims.require(cm.compare(problem, solver="clarabel").verdict != "strong", "strong")
 
 
+def draw_penalty(rng):
+    """A penalty on Gx = Gt, which holds on a subspace or at t alone, beside a weak objective.
+
+    `weight` is that of the penalty, `weak` that of the objective, and `unit` that of x. The poor
+    point lies a unit from t along the subspace, and `off` it.
+    """
+    n = int(rng.integers(2, 5))
+    m, whole = rng.integers(1, n), rng.random() < 0.5
+    G = rng.integers(-4, 5, (m, n)) + 9.0 * np.eye(m, n) if whole else rng.normal(size=(m, n))
+    t = (rng.integers(1, 4, n) * 1.0 if whole else rng.uniform(1, 3, n)) * (rng.random() < 0.7)
+    weight, weak = (10.0 ** rng.integers(0, 25), 1.0) if rng.random() < 0.7 else (1.0, 1e-8)
+    return {
+        "G": G,
+        "t": t,
+        "weight": weight * rng.choice([1, rng.uniform(1, 2)]),
+        "weak": weak,
+        "unit": str(rng.choice([1, 1, 2.0**-20, 2.0**20])),
+        "off": rng.choice([0, 10 ** rng.uniform(-10, -5)]),
+        "form": str(rng.choice(list(PENALTIES))),
+        "goal": str(rng.choice(list(GOALS))),
+        "floor": str(rng.choice([0, 0, 1e-3, -1e-3])),
+    } | options(rng)
+
+
+# Each gives a penalty on the residual r, and constraints, for a weight w.
+PENALTIES = {
+    "squares": lambda w, r, t: (w * cp.sum_squares(r), []),
+    "scaled squares": lambda w, r, t: (cp.sum_squares(w**0.5 * r), []),
+    "form": lambda w, r, t: (cp.quad_form(r, w * (np.eye(r.size) + 1)), []),
+    "epigraph": lambda w, r, t: (w * t, [cp.sum_squares(r) <= t]),
+    "norm": lambda w, r, t: (w * cp.norm(r), []),
+    "abs": lambda w, r, t: (w * cp.norm1(r), []),
+    "scaled abs": lambda w, r, t: (cp.norm_inf(w * r), []),
+    "pos": lambda w, r, t: (w * cp.sum(cp.pos(r)), []),
+    "active": lambda w, r, t: (w * t, [r <= t, t >= 0]),
+    "matrix": lambda w, r, t: (w * t, [cp.bmat([[t, r[0]], [r[0], t]]) >> 0]),
+}
+GOALS = {"squares": cp.sum_squares, "abs": cp.norm1, "norm": cp.norm, "largest": cp.norm_inf}
+
+
+def poor_points(G, t, off, rng):
+    """Along the null space of G from t, at a unit and at a hundredth of one."""
+    along = np.linalg.svd(G)[2][-1]
+    return [t + size * along + off * rng.normal(size=len(t)) for size in (1, 1e-2)]
+
+
+def judge_poor_points(claims, problem, points, holds, tol):
+    """Solve, certify each point with the best multipliers, and open each result from a file."""
+    found = [("solve", solution := claims.solve(problem, tol=tol), None)]
+    if solution.status in ("optimal", "bracketed") and solution.lower > -math.inf:
+        found += [("certify", cm.certify(problem, p, solution.dual, tol=tol), p) for p in points]
+    with tempfile.TemporaryDirectory() as folder:
+        for way, each, given in found:
+            holds(each, way, given)
+            each.save(path := Path(folder) / "saved.npz")
+            holds(cm.load(path), f"{way}, load")
+
+
+def judge_penalty(claims, G, t, weight, weak, unit, off, form, goal, floor, tol, seed):
+    """Where the answer is optimal, the weak objective must be too, whatever the penalty is."""
+    x, unit, atom = cp.Variable(len(t), name="x"), float(unit), GOALS[goal]
+    bound, residual = cp.Variable(name="bound"), lambda x: G @ (x / unit) - G @ t
+    penalty, rules = PENALTIES[form](weight, residual(x), bound)
+    objective = penalty + weak * atom(x / unit - t) + (floor := weak * float(floor))
+    allowed = weak * (100 * float(tol) + 1e-12)
+
+    def holds(found, way, given=None):
+        claims.require(found.status in ("optimal", "bracketed"), f"{way}: {found.status}")
+        claims.at_most(found.lower, floor + allowed, f"{way}: lower bound")
+        claims.at_most(floor, found.upper, f"{way}: upper bound")
+        if found.status == "optimal":
+            loss = weak * atom((given or found.primal)["x"] / unit - t).value
+            # A kink that rounding keeps above 0 may excuse as much again.
+            kink = min(found.upper - floor - loss, weight * 1e-14 * (abs(G) @ abs(t)).sum())
+            claims.require(loss <= allowed + 2 * max(kink, 0), f"{way}: a loss of {loss:.1e}")
+
+    points = [{"x": unit * p} for p in poor_points(G, t, off, np.random.default_rng(seed))]
+    for point in points if rules else ():
+        point["bound"] = np.linalg.norm(residual(point["x"])) ** (1 + (form == "epigraph"))
+    judge_poor_points(claims, cp.Problem(cp.Minimize(objective), rules), points, holds, float(tol))
+
+
+def judge_merged_squares(claims, G, t, weight, weak, unit, off, floor, tol, seed, **_):
+    """One matrix holds both the penalty and the objective, and a constant brings them near 0."""
+    x, unit, n = cp.Variable(len(t), name="x"), float(unit), len(t)
+    Q = 2 * (weight * G.T @ G + weak * np.eye(n))
+    Q, c, ends = (Q + Q.T) / 2 / unit**2, -Q @ t / unit, (unit * (t - 2), unit * (t + 2))
+    least = oracle.box_quadratic(Q, c, *ends)
+    offset = weak * float(floor) - float(least)
+    objective = cp.quad_form(x, Q / 2, assume_PSD=True) + c @ x + offset
+    problem = cp.Problem(cp.Minimize(objective), [x >= ends[0], x <= ends[1]])
+    points = [{"x": unit * p} for p in poor_points(G, t, off, np.random.default_rng(seed))]
+
+    def rounding(x):
+        """If the last digits of Q hide the objective, the data are rounding around 0 too."""
+        moves = abs(x) / 10**15
+        if weak < 1e-14 * abs(Q).max() * unit**2:
+            return 10 * abs(x) @ abs(exact(Q)) @ moves
+        return abs(exact(Q) @ x + exact(c)) @ moves + moves @ abs(exact(Q)) @ moves
+
+    def value(x):
+        return x @ exact(Q) @ x / 2 + exact(c) @ x + Fraction(offset)
+
+    holds = near_optimum(claims, least + Fraction(offset), weak, rounding, value)
+    judge_poor_points(claims, problem, points, holds, float(tol))
+
+
+def judge_merged_costs(claims, G, t, weight, weak, unit, off, form, floor, tol, seed, **_):
+    """One vector holds both the objective and a penalty on a constraint that is active."""
+    unit, n, a, rng = float(unit), len(t), G[0], np.random.default_rng(seed)
+    t = abs(t) + 1  # With t at a vertex, the penalty would leave the objective nothing to decide.
+    # The unknowns are x ≥ 0, the slacks of x ≤ t + 2, one for aᵀx ≥ aᵀt, and the number 1.
+    A = np.zeros((n + 2, 2 * n + 2))
+    A[:n, : 2 * n], A[n, :n], A[n, -2], A[-1, -1] = np.tile(np.eye(n), 2), a, -(seed % 2), 1
+    b, c = unit * np.r_[t + 2, a @ t, 1], np.zeros(2 * n + 2)
+    c[:n] = (weight * a + weak * rng.integers(-3, 4, n)) / unit
+    c[-1] = (weak * float(floor) - float(linear_program(c, A, b))) / unit
+    if seed % 4 < 2:
+        problem = cm.LinearProgram(c, A, b)
+    else:
+        x = cp.Variable(len(c), name="x")
+        problem = cp.Problem(cp.Minimize(c @ x), [A @ x == b, x >= 0])
+    points = [t, *poor_points(G, t, off, rng)[1:]]
+    points = [{"x": unit * np.r_[p, t + 2 - p, 0, 1]} for p in points]
+    holds = near_optimum(claims, linear_program(c, A, b), weak, lambda x: 0)
+    judge_poor_points(claims, problem, points, holds, float(tol))
+
+
+def near_optimum(claims, least, weak, rounding, value=None):
+    """A check that allows an optimal value `tol` of the weak objective, and `rounding(x)`.
+
+    A point that is given to `certify` is held to the same by its own `value(x)`.
+    """
+
+    def holds(found, way, given=None):
+        near_zero = 100 * Fraction(found.tol) * Fraction(weak)
+        if found.status == "optimal":
+            near_zero += rounding(exact(found.primal["x"]))
+            width = Fraction(found.upper) - Fraction(found.lower)
+            allowed = near_zero + 2 * Fraction(found.tol) * abs(least)
+            claims.require(width <= allowed, f"{way}: optimal in [{found.lower}, {found.upper}]")
+            if given and value:
+                claims.require(value(exact(given["x"])) <= least + allowed, f"{way}: a poor point")
+        if found.proved:
+            claims.optimum(found, least, near_zero=near_zero)
+
+    return holds
+
+
 KINDS = {
     "linear program": Kind(draw_standard, judge_standard),
     "linear program, chain": Kind(draw_chain, judge_standard),
     "linear program, whole": Kind(draw_whole, judge_standard),
+    "linear program, saved": Kind(draw_chain, judge_saved),
     "inequalities": Kind(draw_inequalities, judge_inequalities),
     "quadratic on a box": Kind(draw_box, judge_box),
     "fit": Kind(draw_fit, judge_fit),
@@ -335,4 +501,7 @@ KINDS = {
     "entropy": Kind(draw_entropy, judge_entropy),
     "power": Kind(draw_power, judge_power),
     "duality gap": Kind(draw_gap, judge_gap),
+    "penalty": Kind(draw_penalty, judge_penalty),
+    "penalty, merged squares": Kind(draw_penalty, judge_merged_squares),
+    "penalty, merged costs": Kind(draw_penalty, judge_merged_costs),
 }

@@ -12,7 +12,7 @@ import numpy as np
 import cvxmodels as cm
 from cvxmodels import sos
 from cvxmodels.duality import dual_function
-from tests.campaign import awkward, polynomial
+from tests.campaign import awkward, conic, polynomial
 from tests.campaign.search import Kind
 
 exact = np.vectorize(Fraction, otypes=[object])
@@ -140,5 +140,37 @@ def sum_of_squares(claims, A, b, c, Q, most, equal):
     claims.optimum(found, sum(terms), near_zero=2e-6 * max(map(abs, terms)))
 
 
+def judge_penalty(claims, G, t, weight, weak, form, floor, tol, seed, **_):
+    """Whole points on a plane through t, which a penalty selects and a weak objective orders."""
+    n, rng = min(len(t), 3), np.random.default_rng(seed)
+    x, t = cp.Variable(n, integer=True, bounds=[-1, 2], name="x"), np.rint(t[:n]) % 2
+    a, h = rng.integers(1, 3, n) * (G[0, 0] or 1.0), weak * rng.normal(size=n)
+    points = np.array(list(itertools.product(range(-1, 3), repeat=n)), object)
+    rules, excess = [], points @ exact(a) - Fraction(a @ t)
+    if form in ("form", "scaled squares", "squares", "matrix"):
+        Q, c = weight * np.outer(a, a) + weak * np.eye(n), h - 2 * weight * (a @ t) * a
+        objective = cp.quad_form(x, Q, assume_PSD=True) + c @ x
+        values = ((points @ exact(Q)) * points).sum(axis=1) + points @ exact(c)
+    elif form in ("active", "pos", "epigraph"):
+        a = np.rint(a / abs(a).min())
+        c, equal = weight * a + h, form == "active"
+        objective, rules = c @ x, [a @ x == a @ t if equal else a @ x >= a @ t]
+        points = points[points @ a == a @ t if equal else points @ a >= a @ t]
+        values = points @ exact(c)
+    else:
+        objective = weight * cp.abs(a @ x - a @ t) + h @ x
+        values = Fraction(weight) * abs(excess) + points @ exact(h)
+    offset = weak * float(floor) - float(least := min(values))
+    problem, least = cp.Problem(cp.Minimize(objective + offset), rules), least + Fraction(offset)
+    start = cm.certify(problem, {"x": t})
+    found = claims.solve(problem, tol=float(tol), start=start, time_limit=polynomial.SECONDS)
+    with tempfile.TemporaryDirectory() as folder:
+        found.save(path := Path(folder) / "s.cvx")
+        holds = conic.near_optimum(claims, least, weak, lambda x: Fraction(weight) / 10**26)
+        holds(found, "solve")
+        holds(cm.load(path), "load")
+
+
 JUDGES = (linear, mixed, big_m, ball, squares, products, integer_products, sum_of_squares)
 KINDS = {judge.__name__: Kind(draw, judge) for judge in JUDGES}
+KINDS["penalty"] = Kind(conic.draw_penalty, judge_penalty)

@@ -16,7 +16,7 @@ from tests.campaign.claims import Claims, FalseClaim
 
 FAMILIES = [
     name
-    for name in ("conic", "kernel", "maxcut", "nonconvex", "polynomial", "sensing")
+    for name in ("conic", "kernel", "maxcut", "nonconvex", "polynomial", "sensing", "sos")
     if Path(__file__).with_name(f"{name}.py").exists()
 ]
 FAULTS = ("false claim", "raw exception")
