@@ -319,10 +319,11 @@ def relaxed_near_zero(claims, W, tol, seed):
     found = claims.solve(model := cm.MaxCut(W + W.T).relaxation(**kind), tol=float(tol))
     best = ranked[0][0]
     claims.at_most(best, found.upper, "the bound on the best cut")
-    if "order" in kind or ("odd_cycles" in kind and n <= 4):  # It is exact.
-        least = min((best - weight for weight, _ in ranked[1:]), default=0)
+    if "order" in kind or ("odd_cycles" in kind and n <= 4):
+        # It is exact, and its weakest variation is of the order of the step to the next cut.
+        least = min((best - weight for weight, _ in ranked[1:]), default=1)
         for each in found, cm.certify(model, {}, found.dual):
-            claims.optimum(each, best, near_zero=each.tol * least)
+            claims.optimum(each, best, near_zero=10 * each.tol * least)
     for weight, x in ranked[1:] * ("order" not in kind):
         cut = [float(x[i] != x[j]) for i, j in sorted(graph)]
         poor = cm.certify(

@@ -293,3 +293,9 @@ def test_no_penalty_hides_a_poor_point_at_an_optimum_of_zero(penalty, kind):
         V = np.array([[1, 0], [1, 0], [np.cos(angle), np.sin(angle)]])
         point = {"x": [0, (1 - V[2, 0]) / 2]} if "odd_cycles" in kind else {"V": V}
         assert cm.certify(model, point, best.dual).status == status
+
+
+def test_triangles_that_prove_an_optimum_of_zero_pass_again():
+    W = np.diag([-1.8, 1.1, -1.8, -2.8, -2], 1) - 2 * np.eye(6, k=5)
+    best = cm.solve(model := cm.MaxCut(W + W.T).relaxation(triangles=True), tol=1e-3)
+    assert best.upper == 0 and cm.certify(model, best.primal, best.dual).status == "optimal"

@@ -17,7 +17,7 @@ from cvxmodels.maxcut.certificate.relaxations import (
 from cvxmodels.maxcut.data.cliques import triangle_violation
 from cvxmodels.maxcut.data.graph import Graph
 from cvxmodels.numerics.arrays import Array
-from cvxmodels.numerics.verified.ball import Ball
+from cvxmodels.numerics.verified import rounding
 from cvxmodels.numerics.verified.error_free import accurate_dot
 
 
@@ -31,8 +31,10 @@ def with_conditions(prover: Prover, proof: RelaxationCertificate) -> RelaxationC
 def as_given(prover: Prover, primal: Point, dual: Point) -> tuple[Condition, ...]:
     V = repair.given_vectors(primal, prover.graph.n)
     u, _, gamma = prover.multipliers(dual, unit := repair.unit_rows(V))
-    total = Ball(np.r_[u, gamma]).sum()  # Multipliers that prove 0 cancel only up to rounding.
-    ends = vectors.objective(prover.graph, unit).mid, total.mid * (abs(total.mid) > total.rad)
+    value, bound = vectors.objective(prover.graph, unit).mid, u.sum() + gamma.sum()
+    # Multipliers that prove 0 cancel only up to the rounding of the weights that they go into.
+    error = rounding.gamma(16 * (len(gamma) + len(u))) * (abs(u).sum() + prover.graph.magnitude)
+    ends = value, 0.0 if value <= 0 and abs(bound) <= error else bound
     violation = triangle_violation(V @ V.T) if prover.triangles else 0.0
     rows = _rows(prover, V, {**dual, "u": u}, ends, violation, feasible=False)
     if "V" in primal or "X" not in primal:
