@@ -331,6 +331,7 @@ def squares(claims, rows, point, penalty, level, degree, **options):
     check(claims, n, f, [], [], (level, level), weak * 10**degree, **options)
 
 
+ULPS = Fraction(8, 2**52)
 PENALTIES = ("curve", "two points", "wells", "corners", "constraint", "complementary", "knapsack")
 
 
@@ -382,10 +383,16 @@ def penalty(claims, shape, weights, points, penalty, small, length, error, typed
     weak = 10 * small * (1 + w[5])
     weak = weak if typed or shape in ("curve", "constraint") else max(weak, 1)
     solution = claims.solve(problem, tol=float(tol), time_limit=SECONDS)
-    claims.optimum(solution, 0, near_zero=Fraction(tol) * weak)
     x = [float(value * length) * (1 - error) for value in poor]
     checked = cm.certify(problem, {"x": x}, solution.dual, tol=float(tol))
-    claims.optimum(checked, 0, near_zero=Fraction(tol) * weak)
+    # The penalty may cost what rounding the best point does, but it excuses nothing in h.
+    corners = itertools.product(*([c * length * (1 + k * ULPS) for k in (-1, 1)] for c in best))
+    allowed, rounding = Fraction(tol) * weak, max(abs(f(*corner)) for corner in corners)
+    for answer in (solution, checked):
+        claims.optimum(answer, 0, near_zero=allowed + rounding)
+        if answer.status == "optimal":
+            at = [Fraction(value) for value in answer.x]
+            claims.at_most(sum(c * g(*at) ** 2 for c, g, _ in terms[-2:]), allowed, "a poor point")
 
 
 def draw_contradiction(rng):

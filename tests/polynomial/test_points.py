@@ -235,6 +235,30 @@ def test_a_definite_form_with_long_coefficients_is_optimal_at_zero(degree, const
     assert solution.lower <= 0 <= solution.upper
 
 
+SUM = "1.234567891*x + 0.7654321987*y"
+ELLIPTIC = "1.234567891*x^2 + 0.7654321987*y^2"
+
+
+@pytest.mark.parametrize(
+    ("objective", "constraints"),
+    [
+        (f"{SUM} - 1", [f"{SUM} >= 1", "0 <= x <= 1", "0 <= y <= 1"]),
+        (f"1 - ({ELLIPTIC})", [f"{ELLIPTIC} <= 1"]),
+        ("1.234567891*(x^2 - 2*x*y + y^2) + 0.7654321987*(y^2 - 2*y*z + z^2)", ["1 <= y <= 2"]),
+        (f"(({SUM} - z)^2 - 0.3141592653)^2 + (({ELLIPTIC})*w - z - 0.2718281828)^2", []),
+    ],
+)
+def test_a_level_valley_with_long_coefficients_is_optimal_at_zero(objective, constraints):
+    solution = solve(objective, *constraints)
+    assert (solution.status, solution.proved) == ("optimal", True)
+    assert solution.lower <= 0 <= solution.upper
+
+
+@pytest.mark.parametrize("unit", ["1e-14", "1", "1e14"])
+def test_a_contradiction_is_infeasible_in_any_unit(unit):
+    assert solve("x", f"x^2 + y^2 <= {unit}", f"x*y >= 0.51*{unit}").status == "infeasible"
+
+
 def test_only_forms_on_a_cone_have_their_bound_raised():
     form = "x^4 + y^4 - 3*x^2*y^2"
     assert solve(f"{form} + 2", "x*y >= 2*y^2", "y^2 >= 0").lower == 2

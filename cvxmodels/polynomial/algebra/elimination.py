@@ -47,20 +47,20 @@ def simpler_equations(equations: Sequence[Polynomial], x: Array) -> list[Polynom
     return [_polynomial(h) for h in linear + rest]
 
 
-def on_plane(
-    polynomials: Sequence[Polynomial], linear: Sequence[Polynomial], n: int
+def remainders(
+    polynomials: Sequence[Polynomial], equations: Sequence[Polynomial], n: int
 ) -> list[Polynomial] | None:
-    """Positive multiples of the polynomials, with a variable removed by each linear equation.
+    """Each polynomial times its denominator, less multiples of the equations in n variables.
 
-    The result is None if it could be too large.
+    A linear equation removes a variable. The result is None if it could be too large.
     """
     degree = max(p.degree for p in polynomials)
-    if len(polynomials) * math.comb(n + degree, n) > _MAX_ENTRIES:
+    if (len(polynomials) + len(equations)) * math.comb(n + degree, n) > _MAX_ENTRIES:
         return None
     ring = fmpq_mpoly_ctx.get(("x", n), "deglex")
     rest = [_in_ring(p, ring) for p in polynomials]
-    for line in _echelon([_in_ring(h, ring) for h in linear], ring):
-        rest = [p % line for p in rest]
+    for h in _echelon([_in_ring(h, ring) for h in equations], ring):
+        rest = [p % h for p in rest]
     return [_polynomial(p) if p else Polynomial.constant(0) for p in rest]
 
 

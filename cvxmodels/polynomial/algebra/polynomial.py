@@ -157,6 +157,10 @@ class Polynomial:
     def __neg__(self) -> Polynomial:
         return self.times(-1)
 
+    def __abs__(self) -> Polynomial:
+        """The polynomial with each coefficient replaced by its size."""
+        return Polynomial(self.monomials, tuple(abs(self.integers)), self.denominator)
+
     def __add__(self, other: Polynomial) -> Polynomial:
         return total([self, other])
 

@@ -47,16 +47,16 @@ class SummandParser(Parser):
             while tokens[self.at] in ("+", "-"):
                 weight, self.at = -weight if tokens[self.at] == "-" else weight, self.at + 1
             start = self.at
-            value, end = self.factor(0).number(), self.at
-            if value is not None:
+            base, power, end = self.base(0), Fraction(self.exponent(0) or 0), self.at
+            opens = power == 1 and tokens[start] == "(" and bracket is None
+            if not (base.degree() and power):  # This gives a number, or a root as a variable.
+                base, power = self.expander.power(base, power), Fraction(1)
+            if (value := base.number()) is not None:
                 weight = weight / value if divide else weight * value
+            elif opens:
+                bracket = start + 1
             else:
-                self.at = start
-                base = self.base(0)
-                if (power := self.exponent(0)) == 1 and tokens[start] == "(" and bracket is None:
-                    bracket = start + 1
-                else:
-                    powers.append((base, Fraction(power or 0)))
+                powers.append((base, power))
             if tokens[end] in ENDS:
                 break
             divide = tokens[end] == "/"
@@ -75,10 +75,21 @@ def as_polynomial(terms: Sum) -> Polynomial:
     return Polynomial.collect(rows, list(terms.terms.values()), terms.denominator)
 
 
-def typed_summands(text: str, program: PolyProgram) -> list[Polynomial]:
-    """The terms in `text`, or none if it is a sum of distinct monomials and so hides nothing."""
-    parser = SummandParser(text, program)
-    terms = [(each.weight, parser.multiplied_out(each)) for each in parser.summands(Fraction(1))]
-    if len(terms) == sum(len(product.terms) for _, product in terms) == len(program.objective):
+class WeightedPower(NamedTuple):
+    """weight · baseᵖᵒʷᵉʳ, with a positive weight."""
+
+    weight: Fraction
+    base: Polynomial
+    power: int
+
+
+def typed_summands(text: str, program: PolyProgram) -> list[WeightedPower]:
+    """The terms in `text` without their signs, or none if they are the objective's monomials."""
+    parser, terms = SummandParser(text, program), []
+    for summand in parser.summands(Fraction(1)):
+        single = len(summand.powers) == 1
+        base, power = summand.powers[0] if single else (parser.multiplied_out(summand), 1)
+        terms.append((abs(summand.weight), base, int(power)))
+    if len(terms) == sum(len(base.terms) for _, base, _ in terms) == len(program.objective):
         return []
-    return [as_polynomial(p).times(weight) for weight, p in terms if weight and p.degree()]
+    return [WeightedPower(w, as_polynomial(base), k) for w, base, k in terms if w and base.degree()]

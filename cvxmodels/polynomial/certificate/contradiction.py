@@ -38,9 +38,9 @@ def needs_only_last_digits(program: PolyProgram, x: Array) -> bool:
     linear, sides = [h for h in program.equalities if h.degree == 1], [*active, *program.equalities]
     if not linear or all(g.degree <= 1 for g in sides):
         return False
-    from cvxmodels.polynomial.algebra.elimination import on_plane
+    from cvxmodels.polynomial.algebra.elimination import remainders
 
-    left = on_plane(sides, linear, program.n) or []
+    left = remainders(sides, linear, program.n) or []
     return is_contradictory(left[: len(active)], left[len(active) :])
 
 
@@ -56,14 +56,19 @@ def survives_last_digits(layout: MomentLayout, x: Array, p: Array, largest: Frac
     """Whether a refutation holds on the unit cube if each constant moves in its last digits.
 
     x holds its Gram matrices and p its equalities' multipliers. A constraint's data are no larger
-    than `largest`, since multiplying out (x - 1000)⁶ exactly does not make them less accurate.
+    than `largest`, since multiplying out (x - 1000)⁶ exactly does not make them less accurate. Nor
+    are they larger than its terms on the cube, so that small units hide no contradiction.
     """
     program, bases = layout.program, layout.bases
     owners = np.repeat(bases.owners, layout.sdp.sizes**2)
     owners = np.append(owners, bases.shift_owners + len(program.inequalities) + 1)
     weights = np.bincount(owners, abs(np.append(x, p)), len(program.polynomials))[1:]
     given = program.frame.inverse_forms().put_into(program.constraints)
-    sizes = (min(g.largest, largest / unit) for g, unit in zip(given, program.units, strict=True))
+    reach = exact_point(abs(program.frame.centre) + program.frame.radii)
+    sizes = (
+        min(g.largest, largest / unit, abs(g).at(reach))
+        for g, unit in zip(given, program.units, strict=True)
+    )
     cost = sum(Fraction(weight) * size for weight, size in zip(weights, sizes, strict=True))
     return bool(Fraction(LAST_DIGITS) * cost < layout.without_objective().sdp.residual(x, p)[0])
 

@@ -31,7 +31,7 @@ from cvxmodels.polynomial.algebra.frame_choice import (
 )
 from cvxmodels.polynomial.algebra.polynomial import AffineForms, ExactPoint, Polynomial, exact_point
 from cvxmodels.polynomial.algebra.program import PolyProgram
-from cvxmodels.polynomial.algebra.summands import typed_summands
+from cvxmodels.polynomial.algebra.summands import WeightedPower, typed_summands
 from cvxmodels.polynomial.certificate.point import FeasiblePoint
 from cvxmodels.polynomial.certificate.second_order import least_rise
 
@@ -78,7 +78,10 @@ class Variation:
         program, x = self.program, exact_point(point.x)
         if program.whole.any() or any(map(two_values, program.equalities)):
             return 0.0
-        excesses = [abs(term.at(x)) - _rounding(term, x) for term in self._summands or ()]
+        excesses = [
+            weight * max(abs(base.at(x)) - 2 * _rounding(base, x), Fraction(0)) ** power
+            for weight, base, power in self._summands or ()
+        ]
         if any(excess > 0 for excess in excesses):
             sizes = self._of_summands(self._surroundings(point.x))
             if any(a > Fraction(LAST_DIGITS) * b for a, b in zip(excesses, sizes, strict=True)):
@@ -92,7 +95,7 @@ class Variation:
         return _along_lines(self._surroundings(x).normalize(self.program))
 
     @cached_property
-    def _summands(self) -> list[Polynomial] | None:
+    def _summands(self) -> list[WeightedPower] | None:
         """The typed terms, or None if they are too many to multiply out one by one."""
         try:
             return typed_summands(self.text, self.program) if self.text else []
@@ -100,9 +103,14 @@ class Variation:
             return None
 
     def _of_summands(self, frame: Frame) -> list[Fraction]:
-        """The variation of each typed term: its largest coefficient about the frame's centre."""
+        """The variation of each typed term, from its base's coefficients about the centre."""
+        terms = self._summands or []
         forms = Frame(frame.centre, np.array(_decimal_units(frame), float)).forms
-        return [term.varying().largest for term in forms.put_into(self._summands or ())]
+        bases = forms.put_into(term.base for term in terms)
+        return [
+            weight * ((abs(base.offset) + base.varying().largest) ** k - abs(base.offset) ** k)
+            for (weight, _, k), base in zip(terms, bases, strict=True)
+        ]
 
     def _surroundings(self, x: Array) -> Frame:
         """The frame whose unit cube counts as the surroundings of x.

@@ -11,6 +11,8 @@ distance over which the Hessian can change by its least eigenvalue.
 
 from __future__ import annotations
 
+from itertools import compress
+
 import numpy as np
 import scipy.linalg
 
@@ -18,6 +20,8 @@ from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.rounding import LAST_DIGITS
 from cvxmodels.polynomial.algebra import monomials as mono
 from cvxmodels.polynomial.algebra.evaluator import Evaluator
+from cvxmodels.polynomial.algebra.frame_choice import constant_directions
+from cvxmodels.polynomial.algebra.polynomial import AffineForms
 from cvxmodels.polynomial.algebra.program import PolyProgram
 
 _ACTIVE = 1e-9  # the most that a converged local search leaves of a normalized constraint
@@ -41,23 +45,39 @@ def least_rise(program: PolyProgram, u: Array, fixed: Array) -> float:
     owner, *entry = evaluator.curvature_keys.T
     hessian = np.zeros((program.n, program.n))
     np.add.at(hessian, tuple(entry), weights[owner] * (evaluator.curvatures @ powers)[:, 0])
-    # A variable that neither the objective nor a binding constraint holds may take any value.
-    owner, variable = evaluator.slope_keys.T
-    held = np.isin(np.flatnonzero(free), variable[np.append(True, binding)[owner]])
-    slopes, moving = slopes[:, held], np.flatnonzero(free)[held]
-    tangents = _null_space(slopes[1:][binding])
-    curvatures, axes = np.linalg.eigh(tangents.T @ hessian[np.ix_(moving, moving)] @ tangents)
-
+    hessian, normals = hessian[np.ix_(free, free)], slopes[1:][binding]
     # On the unit cube, a term's coefficient times its degree cubed bounds its third derivatives.
     bounds = [abs(p.coefficients) @ mono.degrees(p.monomials) ** 3 for p in program.polynomials]
     lipschitz = abs(weights) @ bounds
-    if len(curvatures):
-        if curvatures[0] <= LAST_DIGITS * lipschitz:
+
+    def least_curvature(tangents: Array) -> float:
+        curvatures, axes = np.linalg.eigh(tangents.T @ hessian @ tangents)
+        if (least := curvatures.min(initial=np.inf)) <= LAST_DIGITS * lipschitz:
             return 0.0
         step = np.linalg.norm(slopes[0] @ tangents @ axes / curvatures)
-        if step * lipschitz > _KANTOROVICH * curvatures[0]:
-            return 0.0
-    return float(np.append(curvatures, multipliers[binding & inequality]).min(initial=np.inf))
+        return least if step * lipschitz <= _KANTOROVICH * least else 0.0
+
+    if not (curvature := least_curvature(_null_space(normals))):
+        level = _level_directions(program, u, free, binding)
+        level = level @ _null_space(normals @ level)
+        curvature = least_curvature(_null_space(np.vstack([normals, level.T])))
+    return float(multipliers[binding & inequality].min(initial=curvature))
+
+
+def _level_directions(program: PolyProgram, u: Array, free: Array, binding: Array) -> Array:
+    """Orthonormal columns along which the objective is exactly constant, once the fixed variables
+    have their values and multiples of the binding constraints are taken out. They hide nothing.
+    """
+    from cvxmodels.polynomial.algebra.elimination import remainders
+
+    n, values = program.n, enumerate(u.tolist(), 1)
+    forms = AffineForms([(i, 1) if free[i - 1] else (0, value)] for i, value in values)
+    f, *held = forms.put_into([program.objective, *compress(program.constraints, binding)])
+    if held := [g for g in held if g.degree]:
+        (f,) = remainders([f], held, n) or [f]
+    absent = np.eye(n)[free & ~np.isin(np.arange(1, n + 1), f.variables)]
+    others = [v / max(abs(v)) for v in constant_directions(f, n).values()]
+    return np.linalg.qr(np.reshape([*absent, *others], (-1, n)).astype(float).T[free])[0]
 
 
 def _multipliers(

@@ -31,6 +31,7 @@ from cvxmodels.polynomial.routes import INTERIOR, SPLITTING
 from cvxmodels.polynomial.search.bounding import BoundingRelaxation
 from cvxmodels.polynomial.search.branching import Branching
 from cvxmodels.polynomial.search.curves import find_curve
+from cvxmodels.polynomial.search.exact_fit import nearest_zero
 from cvxmodels.polynomial.search.incumbent import LocalSearch
 from cvxmodels.polynomial.search.schedule import Choice, choices
 from cvxmodels.polynomial.search.settings import TREE_SOLVER, Budget, Descents, Relaxations, Turns
@@ -167,6 +168,8 @@ class PolynomialSearch(Search):
             self.local.try_objective_scale()
         elif self.local.best and self.local.may_tie:
             self.local.multistart()
+        if (typed := self.problem.typed) and (best := self.local.best) and not self.closed():
+            self.local.take(nearest_zero(self.program, typed, self.problem.frame, best.x))
 
     def look_for_curve(self) -> None:
         bounded = self.best_bound > -math.inf
