@@ -315,7 +315,8 @@ def relaxed_near_zero(claims, W, tol, seed):
     """No relaxation may accept a cut that is not the best, whatever dual point comes with it."""
     W, n = np.triu(W, 1), len(W)
     ranked = runners_up(graph := oracle.graph_of(oracle.entries(W)), n)
-    kind = [{}, {"triangles": True}, {"odd_cycles": True}, {"order": 2} if n <= 4 else {}][seed % 4]
+    kind = [{}, {"triangles": True}, {"odd_cycles": True}][seed % 3]
+    kind = {"order": 2} if n <= 4 and seed % 8 == 0 else kind  # It takes far longer.
     found = claims.solve(model := cm.MaxCut(W + W.T).relaxation(**kind), tol=float(tol))
     best = ranked[0][0]
     claims.at_most(best, found.upper, "the bound on the best cut")
