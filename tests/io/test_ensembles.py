@@ -50,6 +50,16 @@ def test_a_pair_without_a_margin_is_saved_with_its_ray(path):
         loaded.predict([[0]])
 
 
+def test_an_ensemble_of_another_release_opens_with_what_it_proves(saved, unpacked, path, run):
+    file = unpacked(saved("one_vs_one"))
+    claimed = file.document["parts"][1]["claims"]["upper"] = 0.0
+    file.document["written_by"] = "cvxmodels 0.2.0"
+    with pytest.warns(UserWarning, match="binary problem 2.*Another release"):
+        loaded = cm.load(file.write(path))
+    assert loaded.solutions[1].upper > claimed
+    assert run("verify", path)[0] == 1
+
+
 def test_every_part_is_checked(saved, unpacked, path):
     for k in range(3):
         file = unpacked(saved("one_vs_one"))

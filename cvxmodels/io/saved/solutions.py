@@ -93,7 +93,7 @@ def load(path: FilePath) -> Solution | Ensemble:
     altered or does not prove what it claims, and `InvalidInput` if it is damaged or too new.
 
     Earlier releases accepted some claims that this one does not. A file that another release
-    wrote with such a claim opens with what it does prove, with a warning that `remarks` repeats.
+    wrote with such a claim opens with what it does prove, and a warning.
     """
     opened = verify(path)
     if opened.objection:
@@ -148,13 +148,14 @@ def verify(path: FilePath, tol: float | None = None) -> Opened:
         raise InvalidInput(f"{path} holds no valid solution: {cause[:400].rstrip('.')}.") from error
     if reason:
         reason = f"{path} does not prove what it claims: {reason.rstrip('.')}."
-        if document.get("written_by") == archive.WRITER or not isinstance(solution, Solution):
+        if document.get("written_by") == archive.WRITER:
             raise NotCertified(reason, solution)
         reason += (
             " Another release wrote it, whose checks may have been weaker, so it is opened with "
             "what it does prove. Solve its problem again for a new proof."
         )
-        solution = dataclasses.replace(solution, remarks=(*solution.remarks, reason))
+        if isinstance(solution, Solution):
+            solution = dataclasses.replace(solution, remarks=(*solution.remarks, reason))
     subject = {key: document[key] for key in _SUBJECT if key in document}
     return Opened(solution, reason, subject, data)
 
