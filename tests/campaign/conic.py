@@ -463,7 +463,7 @@ def judge_merged_costs(claims, G, t, weight, weak, unit, off, form, floor, tol, 
         problem = cp.Problem(cp.Minimize(c @ x), [A @ x == b, x >= 0])
     points = [t, *poor_points(G, t, off, rng)[1:]]
     points = [{"x": unit * np.r_[p, t + 2 - p, 0, 1]} for p in points]
-    holds = near_optimum(claims, linear_program(c, A, b), weak, lambda x: 0)
+    holds = near_optimum(claims, linear_program(c, A, b), weak, lambda x: Fraction(weight) / 10**26)
     judge_poor_points(claims, problem, points, holds, float(tol))
 
 

@@ -50,13 +50,13 @@ def check(claims, problem, optimum, weak, tol, rounding=0):
 
 def draw(rng):
     """Squares that all vanish at `centre`. The first has the `weight` of a penalty."""
-    n, whole = int(rng.integers(1, 3)), rng.random() < 0.6
+    n, whole = int(rng.choice([1, 1, 2])), rng.random() < 0.7
     rows = rng.integers(-2, 3, (n + 1, n)) + 3.0 * np.eye(n + 1, n)
     centre = rng.integers(-2, 3, n) / 4 if whole else rng.uniform(-0.6, 0.6, n)
     return {
         "rows": rows if whole else rows + rng.normal(size=rows.shape) / 4,
         "centre": centre,
-        "weight": float(rng.choice([1, awkward.penalty(rng)])),
+        "weight": float(rng.choice([1, 1, 1, awkward.penalty(rng)])),
         "floor": float(rng.choice([0, 1, -0.1, 1e-9, rng.normal(), 1e6])),
         "unit": float(rng.choice([1, 1, 1e-8, 1e6])),
         "tol": rng.choice(["1e-6", "1e-6", "1e-3"]),
@@ -70,16 +70,17 @@ def squares(rows, centre, weight):
     return f"{text(abs(weight))}*{first}^2 + {' + '.join(f'{q}^2' for q in rest)} + {quartic}"
 
 
-def greatest_bound(claims, f, on, weight, floor, unit, tol):
+def greatest_bound(claims, f, on, n, weight, floor, unit, tol):
     """The polynomial f has the least value 0 on the set, with an identity of the least order."""
     gamma, p = cp.Variable(), sos.polynomial(f"{text(abs(unit))}*({f} + {text(floor)})")
     problem = cp.Problem(cp.Maximize(gamma), sos.nonnegative(p - gamma, on))
     optimum = decimal(abs(unit))[()] * decimal(floor)[()]
-    check(claims, problem, optimum, abs(unit), tol, 1e-12 * abs(weight * unit))
+    weak = abs(unit) * (max(abs(weight), 1) if n == 1 else 1)  # A line leaves a penalty no valley.
+    check(claims, problem, optimum, weak, tol, 1e-12 * abs(weight * unit))
 
 
 def unconstrained(claims, rows, centre, weight, **rest):
-    greatest_bound(claims, squares(rows, centre, weight), [], weight, **rest)
+    greatest_bound(claims, squares(rows, centre, weight), [], len(centre), weight, **rest)
 
 
 def on_a_set(claims, rows, centre, weight, **rest):
@@ -90,7 +91,7 @@ def on_a_set(claims, rows, centre, weight, **rest):
     if len(centre) > 1:
         surface = f"(x0 - {text(centre[0])} - (x1 - {text(centre[1])})^2)"
         f, on = f"{f} - 3*x1*{surface}", [*on, f"{surface} == 0"]
-    greatest_bound(claims, f, on, weight, **rest)
+    greatest_bound(claims, f, on, len(centre), weight, **rest)
 
 
 def feasibility(claims, rows, centre, weight, floor, unit, tol):

@@ -29,7 +29,6 @@ _DEPTH = 4  # Cones that are further from the objective than this are not follow
 _REACH = 1e-3  # of a step: a cone whose boundary is further away than this is inactive
 _MOST_FLOPS = 1e8  # in a singular value decomposition, which then takes under a tenth of a second
 _NOISE = 1e-9  # of the largest singular value: a solver's multipliers show nothing below it
-_ROOM_IN_CONES = 8  # times rounding: how far inside a curved cone a point must be to be proved
 _NONE = np.zeros(0, int)
 
 
@@ -63,13 +62,12 @@ def rounding(prover: IntervalProver, point: Witness, y: Array, integers: Array =
 
     solved = cones.face(mask(point.tight, cones.size) & cones.signed).equalities
     products = y * accurate_product(program.operator, point.vector, program.b).mid * ~solved
-    excused = prices * rows * np.where(cones.curved, _ROOM_IN_CONES, 1.0)
-    terms = np.minimum(abs(total(cones, products)), total(cones, excused))
+    terms = np.minimum(abs(total(cones, products)), total(cones, prices * rows))
     doubtful = (prover.curvature.least < 0) & ~mask(integers, len(x))
     explained = terms[np.unique(cones.first_rows)].sum() + _ULPS * (bends * x)[doubtful].sum()
-    # The enclosures have twice the precision, which leaves the square of the rounding.
-    width = 2 * explained + _ULPS * first_order + second_order
-    return Rounding(float(first_order + second_order), float(width))
+    # Each end has its share. Enclosures have twice the precision, so they leave eps² of the terms.
+    explained = min(2 * explained + _ULPS * first_order, first_order)
+    return Rounding(float(first_order + second_order), float(explained + second_order))
 
 
 def _binding_constants(program: Program, slack: Array) -> Array:

@@ -92,8 +92,9 @@ class Prover(IntervalProver):
                 moved = abs(w) @ abs(program.P) @ abs(w - np.ravel(offered)) > max(drift, 0)
                 below = below._replace(sensitive=below.sensitive or moved)
                 kept[hidden.TANGENT] = np.ravel(offered) if below.sensitive else w
+            of_x = abs(program.gradient(x)) + abs(y) @ program.absolute
             points = (
-                _point(form.variables, above, primal, program.gradient(x), drift),
+                _point(form.variables, above, primal, of_x, drift),
                 {**_point(form.multipliers, below, dual, program.b, drift), **kept},
             )
         return ConeCertificate(
@@ -162,17 +163,17 @@ class Prover(IntervalProver):
         conditions = kkt.conditions(form, found)
         # A point that is just outside the constraints may still be far below the optimum.
         rounding = near_zero.rounding(self, Witness(x), y)
-        excess = lower - program.value(x) - rounding.reach
+        value = float(objective(program, x).mid)
+        excess = lower - value - rounding.reach
         if excess > 0 and found.within(1e-3):
             conditions += (Condition("primal_feasibility", "objective", excess / (size or excess)),)
         # Where the origin has taken the place of a distant point, the gap says nothing of that one.
         distant = (abs(x) > _BESIDE * np.minimum(typical.x, 1.0)).any()
-        if distant and not proof.above.witness.vector.any():
-            value = float(objective(program, x).mid)
-            if value > upper and math.isfinite(lower):
-                scale = near_zero.weakest_variation(program, x, y)
-                gap = relative_gap(lower, value, scale, rounding.width)
-                conditions += (Condition("complementarity", "objective", gap),)
+        if distant and value > upper >= lower > -math.inf and not proof.above.witness.vector.any():
+            gap = relative_gap(
+                lower, value, near_zero.weakest_variation(program, x, y), rounding.width
+            )
+            conditions += (Condition("complementarity", "objective", gap),)
         return conditions
 
     def shows_interior(self, proof: ConeCertificate) -> bool:
