@@ -92,9 +92,11 @@ class Prover(IntervalProver):
                 moved = abs(w) @ abs(program.P) @ abs(w - np.ravel(offered)) > max(drift, 0)
                 below = below._replace(sensitive=below.sensitive or moved)
                 kept[hidden.TANGENT] = np.ravel(offered) if below.sensitive else w
-            of_x = abs(program.gradient(x)) + abs(y) @ program.absolute
+            # On a face of a curved cone, the enclosure depends on where the repair starts.
+            if not program.cones.polyhedral and len(above.witness.tight):
+                above = above._replace(sensitive=True)
             points = (
-                _point(form.variables, above, primal, of_x, drift),
+                _point(form.variables, above, primal, program.gradient(x), drift),
                 {**_point(form.multipliers, below, dual, program.b, drift), **kept},
             )
         return ConeCertificate(
