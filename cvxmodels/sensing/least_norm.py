@@ -67,7 +67,8 @@ class LeastNorm(SensingModel):
         g = products.correlations(system, nu)
         found = conditions.least_norm(system, x, system.residual(x), g)
         if repaired := self._feasibility.bound(x, effort):
-            found += conditions.repair_cost(norm(x - repaired.x), repaired.bound)
+            change, distance = abs(norm(x) - norm(repaired.x)), norm(x - repaired.x)
+            found += conditions.repair_cost(change, repaired.bound, distance)
         return found
 
     def _in_units(self, a: float, beta: float) -> tuple[dict[str, float], float]:

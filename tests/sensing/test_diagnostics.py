@@ -94,3 +94,7 @@ def test_complex_bounds_hold_the_exact_constant():
     assert null_space._bracket(Q, 1, True)[1] == pytest.approx(exact.upper, 1e-5)
     assert exact.lower <= null_space._bracket(Q, 1, False)[1]
     assert exact.upper <= null_space_property(A, 2).lower
+
+
+def test_a_rank_modulo_one_prime_does_not_decide_the_null_space():
+    assert null_space_property([[1, 0], [1, (2**31 - 19) * 2.0**-100]], 1).holds is True

@@ -406,3 +406,32 @@ def test_a_repair_that_overflows_leaves_the_interval_open():
     # The least x is about 2e339. The second row keeps A within the range that is accepted.
     problem = cm.BasisPursuit([[0, 5e-324], [1, 0]], [-1e29, 0], sigma=1e29 * (1 - 1e-13))
     assert cm.certify(problem, {"x": [0, -5e-310]}).upper == np.inf
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_an_exact_fit_from_lapack_is_optimal(seed):
+    rng, m = np.random.default_rng(seed), (12, 50, 200)[seed % 3]
+    F = np.vander(np.linspace(0, 1, m), 3)
+    b = F @ ([1000, 1, 1] * rng.uniform(1, 2, 3))
+    A, weights = np.c_[F, rng.normal(size=(m, 5))], [0] * 3 + [1] * 5
+    x = np.r_[np.linalg.lstsq(F, b)[0], np.zeros(5)]
+    for model in (cm.BasisPursuit(A, b, weights=weights), cm.Lasso(A, b, 0.1, weights=weights)):
+        assert cm.certify(model, {"x": x}).status == "optimal"
+
+
+def test_an_error_in_x_that_leaves_the_objective_is_accepted():
+    A = np.array([[1.0, 0, 0], [0, 1e-3, 0]])
+    model = cm.LeastNorm(A, A @ [1, 1, 0])
+    assert cm.certify(model, {"x": [1 - 5e-7, 1 + 5e-7, 0]}).status == "optimal"
+    assert cm.certify(model, {"x": [1, 1 - 1e-4, 0]}).status == "bracketed"
+
+
+def test_rounded_rows_do_not_excuse_nearly_singular_integer_rows_in_a_large_matrix():
+    rng, identity = np.random.default_rng(0), sp.eye_array(1500, format="csr")
+    edges = sp.hstack([identity - identity[rng.permutation(1500)] for _ in range(3)])
+    R = rng.normal(size=(2, 5))
+    blocks = [[1e8, 1e8 + 1], [1e8 - 1, 1e8]], edges, np.r_[R, [0.3 * R[0] + 0.7 * R[1]]]
+    large = sp.block_diag(blocks, "csr")
+    z = np.r_[-1, 2, np.zeros(large.shape[1] - 2)]
+    solution = attempted(cm.LeastNorm(large, large @ z), solver="lsqr")
+    assert solution.lower <= 5 <= solution.upper

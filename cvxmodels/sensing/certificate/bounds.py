@@ -48,6 +48,11 @@ def penalized(problem: L1Problem, residual: Residual) -> Ball:
     return size + length * (length * 0.5 if problem.penalty else problem.weight)
 
 
+def penalized_at_solution(problem: L1Problem, size: float) -> float:
+    """The same objective at a solution of Ax = b, from the `upper` bound on its norm."""
+    return size if problem.level == 1 else (Ball(size) * problem.level).upper
+
+
 def least_norm_lower(m: Multiplier, move: Array | None) -> float:
     length = norm(m.g)
     return _lower(-m.b_dot - length * length * 0.25, m.nu, move)

@@ -48,12 +48,14 @@ def l1(problem: L1Problem, x: Array, residual: Array, nu: Array, g: Ball) -> tup
     return tuple(found)
 
 
-def repair_cost(change: float, size: float) -> tuple[Condition]:
-    """How far the repair moved a given x, in the norm of the objective.
+def repair_cost(change: float, size: float, distance: float = 0.0) -> tuple[Condition]:
+    """The `change` in the objective's norm that the repair of a given x made, beside its `size`.
 
     A residual that is tiny beside b can still be worth the whole objective, if most of b is
-    explained by a term that costs little or nothing, or is noise.
+    explained by a term that costs little or nothing, or is noise. The `distance` that x moved in
+    that norm counts to second order, as an error in a minimizer does.
     """
+    change = max(change, distance * (distance / size) if size else distance)
     return (condition("primal_feasibility", "x", change, size),)
 
 

@@ -103,7 +103,8 @@ def repair_condition(
     hidden = last_digits.hidden_misfit(problem.system, x)
     if hidden and not last_digits.hidden_misfit(problem.system, found.x):
         return conditions.repair_cost(hidden, 1.0)
-    return conditions.repair_cost(cost(x - found.x), found.bound + cost(x))
+    change, distance = abs(cost(x) - cost(found.x)), cost(x - found.x)
+    return conditions.repair_cost(change, found.bound + cost(x), distance)
 
 
 def _near_origin(system: System) -> origin.Bracket | None:
@@ -134,7 +135,7 @@ def _primal(
             break
         if fit.x is x:
             if system.is_opaque or not fit.caveats:
-                found.append(fit)
+                found.append(fit._replace(bound=bounds.penalized_at_solution(problem, fit.bound)))
             break
         x = fit.x  # A bound must be one that its witness gives again.
     if not found[0].bound < 0.999 * problem.level * problem.value(system.zeros(), -system.b):

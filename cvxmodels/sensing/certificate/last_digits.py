@@ -108,7 +108,8 @@ def without_hidden_misfit(system: System, x: Array, deadline: float) -> Array:
 def _is_own_rounding(system: System, x: Array) -> bool:
     if system.has_entries and move(system, x, keep_zeros=True) is not None:
         return True
-    return fits_each_row(system, x, LAST_DIGITS)
+    # The test of each row factors the columns that x uses, so a larger misfit is ruled out first.
+    return move(system, x) is not None and fits_each_row(system, x, LAST_DIGITS)
 
 
 def dependency(system: System) -> Array | None:
@@ -172,17 +173,21 @@ def _is_nearly_singular_as_given(system: System, A: Matrix) -> bool:
 
 
 def _may_be_dependent(system: System, y: Array) -> bool:
-    """For a large A: whether the rows that take part in y were rounded, or else cancel exactly.
+    """For a large A: whether any dependence among y's rows that were never rounded is exact.
 
     If they cancel exactly, a tiny change of y takes yᴴA far below the level of rounding.
     """
     A, y = system.A[y != 0], y[y != 0]
     if _is_nearly_singular_as_given(system, A):
         return False
-    if not _never_rounded(A).all():
+    if not (exact := _never_rounded(A)).any():
         return True
-    rows = System(A, y)
+    rows, y = System(A[exact], y[exact]), y[exact]
     inverse = Pseudoinverse(rows, np.arange(system.n), unit_columns=True, direct=False)
+    if not exact.all():
+        y = inverse.reject(inverse.reject(y))
+        if np.abs(y).max() < 1 / _MOST_CONDITION:
+            return True
     rest = accurate_product(rows.adjoint_rows(np.arange(system.n)), y).mid
     floor, change = 1e-4 * EPS * norm(y), 0 * y
     for _ in range(2):

@@ -55,7 +55,7 @@ def null_space_property(A: Any, k: int) -> NullSpaceProperty:
     Juditsky and Nemirovski's: v = (I - YA)v for any Y, so no v beats the columns of that matrix.
 
     A is read exactly. Rational arithmetic decides its null space where it is nearly singular, and
-    a share within rounding of ½. Where that would take too long, the bounds stay apart.
+    a share within rounding of ½. Where it is too slow or finds no tie, the bounds stay apart.
     """
     A = dense_matrix(A)
     n = A.shape[1]
@@ -89,15 +89,18 @@ def _row_space(A: Array) -> tuple[Array, float, bool]:
     n, condition = A.shape[1], float(s[0] / s[-1]) if len(s) else 1.0
     if len(s) == n or (len(s) == len(A) and condition <= _MOST_CONDITION):
         return Q, condition, True
-    from cvxmodels.numerics.verified import exact, exact_least_squares
+    from cvxmodels.numerics.verified import exact
+    from cvxmodels.numerics.verified.exact_least_squares import independent_columns
     from cvxmodels.sensing.certificate.projection import Projection
 
     form = dense(real_form(columns := A.conj().T))
-    rows = np.unique(np.array(exact_least_squares.independent_columns(form), int) * n // len(form))
+    quick = exact.is_quick(np.vstack([form] * 4))
+    pivots = exact.echelon(exact.rational(form))[1] if quick else independent_columns(form)
+    rows = np.unique(np.array(pivots, int) * n // len(form))
     if len(rows) == n:
         return np.eye(n), 1.0, True
     is_whole = len(rows) == len(s)
-    if (is_whole and condition <= _MOST_CONDITION) or not exact.is_quick(np.vstack([form] * 4)):
+    if (is_whole and condition <= _MOST_CONDITION) or not quick:
         return Q, condition, is_whole
     # The projections of the unit vectors span the null space, and are well conditioned.
     null = Projection(columns[:, rows]).directions(np.eye(n, dtype=A.dtype))
