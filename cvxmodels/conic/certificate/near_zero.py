@@ -61,10 +61,16 @@ def rounding(prover: IntervalProver, point: Witness, y: Array, integers: Array =
     second_order = _row_curvature(program, prices) @ rows**2 + _UNDERFLOWS
 
     solved = cones.face(mask(point.tight, cones.size) & cones.signed).equalities
-    products = y * accurate_product(program.operator, point.vector, program.b).mid * ~solved
-    terms = np.minimum(abs(total(cones, products)), total(cones, prices * rows))
+    products = -y * accurate_product(program.operator, point.vector, program.b).mid
+    # The point misses the rows that its enclosure solves, which can give other rows a slack that
+    # the enclosure lacks. Those products cancel in the sum over all rows.
+    most, first = total(cones, prices * rows), np.unique(cones.first_rows)
+    shares = min(
+        np.clip(total(cones, part), -most, most)[first].sum()
+        for part in (products, products * ~solved)
+    )
     doubtful = (prover.curvature.least < 0) & ~mask(integers, len(x))
-    explained = terms[np.unique(cones.first_rows)].sum() + _ULPS * (bends * x)[doubtful].sum()
+    explained = max(shares, 0.0) + _ULPS * (bends * x)[doubtful].sum()
     # Each end has its share. Enclosures have twice the precision, so they leave eps² of the terms.
     explained = min(2 * explained + _ULPS * first_order, first_order)
     return Rounding(float(first_order + second_order), float(explained + second_order))
