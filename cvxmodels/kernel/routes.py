@@ -19,6 +19,7 @@ from cvxmodels.kernel.adapters import obstacles, runs
 from cvxmodels.kernel.adapters.engine_data import EngineData
 from cvxmodels.kernel.base.classifier import Classifier
 from cvxmodels.kernel.base.machine import KernelMachine
+from cvxmodels.kernel.certificate.programs import TubeProgram
 from cvxmodels.kernel.engines.active_set import MOST_ROWS
 from cvxmodels.kernel.engines.box_qp import Estimate
 from cvxmodels.numerics.arrays import Array
@@ -41,9 +42,12 @@ _RISKY = 1e8
 _Engine = Callable[[EngineData, Job], Iterator[Estimate]]
 
 
-def box_routes(model: KernelMachine, target: Array, epsilon: float = 0.0) -> Iterator[Route]:
-    """For a model whose dual is a `BoxQP` with this target and ε."""
+def box_routes(
+    model: KernelMachine, target: Array, epsilon: float = 0.0, trial: bool = False
+) -> Iterator[Route]:
+    """For a model whose dual is a `BoxQP` with this target and ε, or with `trial`, may be."""
     data, n = EngineData(model, target, epsilon), model.n
+    data.is_trial = trial
     by_rows = 12.0 * model.X.size  # A sparse size counts nonzeros.
     if not (model.hard or model.program.total):  # SMO soon finds out about a hard margin itself.
         yield from _probe(runs.interior, data, MOST_ROWS)
@@ -110,7 +114,7 @@ def _needs_monomials(data: EngineData) -> bool:
 def _probe(engine: _Engine, data: EngineData, size: int) -> Iterator[Route]:
     """Where rounding may forbid the gap, a solve on a sample finds that out in a moment."""
     model = data.model
-    if model.linear or len(data.rows) <= size or data.whitened():
+    if data.is_trial or model.linear or len(data.rows) <= size or data.whitened():
         return
     if data.costs.max() > _RISKY * data.unit:
         yield Route(
@@ -155,13 +159,24 @@ def _candidates(engine: _Engine, data: EngineData, final: bool, job: Job) -> Ite
     program = data.model.program
     if program.margins and program.costs.hard:
         yield Candidate({}, {}, ray=True)  # The model knows if two equal rows disagree.
-    if program.vanishes or program.rounding:
-        yield Candidate({}, {})  # The optimum may be 0.
+    if program.vanishes or (program.rounding and _rows_on_edges(data) > _FEW_ROWS):
+        yield Candidate({}, {})  # The optimum is 0, or the best constant may pass for it.
     before = job.latest
     for point in engine(data, job):
         yield from _offers(data, point)
-        obstacles.after_point(data, job)
+        if not data.is_trial:
+            obstacles.after_point(data, job)
         if job.obstacle:
             return
-    if job.latest is not before:
+    if program.rounding:
+        yield Candidate({}, {})
+    if job.latest is not before and not data.is_trial:
         obstacles.after_route(data, job, final)
+
+
+def _rows_on_edges(data: EngineData) -> int:
+    """How many targets touch a tube that they barely miss. An engine is quick if they are few."""
+    program = data.model.program
+    assert isinstance(program, TubeProgram)
+    gains = program.gains.mid[:, data.rows]
+    return int(np.count_nonzero(gains >= -gains.max()))

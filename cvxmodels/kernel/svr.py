@@ -145,11 +145,16 @@ class SVR(KernelMachine):
     def routes(self) -> Iterable[Route]:
         from cvxmodels.kernel.routes import box_routes
 
-        y, epsilon = tube.narrowed(self.y, self.epsilon, self.program)
-        return box_routes(self, y - y[self.costs > 0].mean(), epsilon)
+        used, (y, epsilon) = self.costs > 0, tube.narrowed(self.y, self.epsilon, self.program)
+        if epsilon < self.epsilon:  # That has the same solution only if f varies little.
+            for route in box_routes(self, y - y[used].mean(), epsilon, trial=True):
+                yield route._replace(step=", ".join(filter(None, ["narrow tube", route.step])))
+        yield from box_routes(self, self.y - self.y[used].mean(), self.epsilon)
 
     def scaled(self) -> Scaled:
-        rows, (y, epsilon) = ScaledRows(self), tube.narrowed(self.y, self.epsilon, self.program)
+        rows = ScaledRows(self)
+        least = tube.variation(self.y[rows.kept], self.epsilon, rows.features, self.costs.max())
+        y, epsilon = tube.narrowed(self.y, self.epsilon, self.program, least)
         y = y[rows.kept] - np.median(y[rows.kept])
         r = float(np.abs(y).mean()) or 1.0
         # Dividing the features by s and y by r multiplies w by s/r, and C and α by s²/r.

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import math
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -15,6 +17,7 @@ from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.core.validation import integer
 from cvxmodels.errors import InvalidInput
 from cvxmodels.io.graphs import as_graph
+from cvxmodels.maxcut.certificate.relaxations import weakest_variation
 from cvxmodels.maxcut.certificate.repair import factor, unit_rows
 from cvxmodels.maxcut.data.graph import Graph
 from cvxmodels.maxcut.rounding import RelaxedCut
@@ -25,6 +28,8 @@ from cvxmodels.polynomial.algebra.polynomial import Polynomial
 from cvxmodels.polynomial.algebra.program import PolyProgram
 from cvxmodels.polynomial.lasserre import LasserreRelaxation
 from cvxmodels.polynomial.lasserre_solution import RelaxationSolution
+
+_MOST_CUTS = 4096  # that are weighed to find the lightest, which covers every cut of 13 nodes
 
 
 class RelaxedMoments(RelaxedCut, RelaxationSolution):
@@ -76,7 +81,23 @@ class LasserreCut(LasserreRelaxation):
         primal, dual = {**proof.primal, "V": self._vectors(proof.primal)}, proof.dual
         if "gram" in dual:
             dual = {**dual, "u": self._shares(dual["gram"])}
-        return dataclasses.replace(proof, primal=primal, dual=dual)
+        scale = proof.scale and min(proof.scale, self._weakest_variation)
+        return dataclasses.replace(proof, primal=primal, dual=dual, scale=scale)
+
+    @cached_property
+    def _weakest_variation(self) -> float:
+        """The least by which a cut differs from 0, which caps the scale of a gap around 0.
+
+        A larger graph has a bound on it, or else the least among the cuts that part few nodes.
+        """
+        graph, n = self.graph, self.graph.n
+        if 2 ** (n - 1) > _MOST_CUTS and (bound := weakest_variation(graph)):
+            return bound
+        subsets = (itertools.combinations(range(n), k) for k in range(1, n // 2 + 1))
+        # A half and its complement are the same cut.
+        sides = (side for side in itertools.chain(*subsets) if 2 * len(side) < n or 0 in side)
+        cuts = (graph.cut(np.isin(range(n), side)) for side in itertools.islice(sides, _MOST_CUTS))
+        return float(min((abs(cut) for cut in cuts if cut), default=math.inf))
 
     def conditions(self, primal: Point, dual: Point) -> tuple[Condition, ...]:
         """A V or u that is given must be the one that follows from the rest of the point."""

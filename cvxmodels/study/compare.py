@@ -241,8 +241,11 @@ def _of_problems(primal: Solution, dual: Solution, maximizes: bool, job: Job) ->
 
 
 def _gap(primal: Solution, dual: Solution, dual_value: float) -> float:
-    """Between the two values. Where both may be 0, each is judged by its own interval."""
-    if primal.lower <= 0 <= primal.upper and dual.lower <= 0 <= dual.upper:
+    """Between the two values. Around 0, each is judged by its own interval if the two meet."""
+    around_zero = [side.lower <= 0 <= side.upper for side in (primal, dual)]
+    meet = max(primal.lower, dual.lower) <= min(primal.upper, dual.upper)
+    optimal = primal.status == dual.status == "optimal"
+    if all(around_zero) or (any(around_zero) and meet and optimal):
         return max(primal.gap, dual.gap)
     if primal.value == dual_value and "bracketed" not in (primal.status, dual.status):
         return 0.0

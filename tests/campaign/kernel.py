@@ -183,7 +183,7 @@ class Truth:
         self.parameters = kernel[1:]
         self.convex = self.form != "matrix" or is_semidefinite(machine.K)
         rational = "rbf" not in str(kernel)
-        self.infeasible, self.near_zero = None, 0
+        self.infeasible, self.of_constant = None, 0
         if machine.hard and not machine.ball and self.convex and rational:
             self.infeasible = machine.is_infeasible()
         small = len(machine.Q) <= MOST_ENUMERATED or (machine.squares and rational)
@@ -192,28 +192,34 @@ class Truth:
         self.optimum = machine.optimum() if small and bounded else None
 
     def of_tube(self, y, C, weights, epsilon):
-        """Only a tube that misses a constant by a last digit at most may excuse a gap around 0."""
+        """Only a constant f may pass with a gap around 0, in a tube that it misses by a last digit.
+
+        It may cost what moving the targets by that digit would save, but at any C no more than a
+        sliver of the least ½‖w‖² that moves f across the tube.
+        """
         machine, targets = self.machine, exact(y[self.machine.rows])
         if self.optimum is None and self.convex:
             self.optimum = oracle.tube_optimum(machine.K, y, C, weights, epsilon)
         miss = targets.max() - targets.min() - 2 * Fraction(epsilon)
-        if miss <= Fraction(2.0**-50) * abs(targets).max():
+        if 0 < miss <= Fraction(2.0**-50) * abs(targets).max():
             largest = machine.K.diagonal().max() or Fraction(1, 10**400)
-            self.near_zero = Fraction(epsilon or miss == 0) ** 2 / largest / 10**7
+            self.of_constant = Fraction(epsilon) ** 2 / largest / 10**7
             if self.form != "matrix":
-                self.near_zero = min(self.near_zero, 2 * abs(miss) * machine.costs.sum())
+                self.of_constant = min(self.of_constant, 2 * miss * machine.costs.sum())
 
     def check_poor_point(self, model, fit, rng):
         """A point whose ½‖w‖² or R² alone exceeds the optimum must fail beside a good dual."""
         if not (fit.upper < 1e300 and (self.machine.ball or "w" in fit.primal)):
             return
-        excess = (fit.upper or 10 ** rng.uniform(-30, 0)) * 10 ** rng.uniform(0, 6)
+        known = self.optimum is not None and 1e-290 < self.optimum < fit.upper
+        best = float(self.optimum) if known else fit.upper
+        excess = (best or 10 ** rng.uniform(-30, 0)) * 10 ** rng.uniform(0, 6)
         # A distance through a kernel is a difference of its values, and has their rounding errors.
         blurred = self.machine.ball and self.form != "linear"
-        rounding = abs(self.machine.K).max() / 10**12 if blurred else self.near_zero
+        rounding = abs(self.machine.K).max() / 10**12 if blurred else 0
         if blurred and abs(self.X).max() < 1e-150:  # The rows' products underflow.
             return
-        if (value := 2 * fit.upper + excess) <= 2 * rounding:
+        if (value := 2 * best + excess) <= 2 * rounding:
             return
         poor = {k: v for k, v in fit.primal.items() if not k.startswith("slack")}
         if self.machine.ball:
@@ -243,7 +249,8 @@ class Truth:
                 is_semidefinite(machine.K + scale / 10**9), "an indefinite kernel passed"
             )
         if self.optimum is not None:
-            claims.optimum(fit, self.optimum, near_zero=self.near_zero)
+            vector = fit.primal.get("w", fit.primal.get("monomials", fit.primal.get("coef", 1)))
+            claims.optimum(fit, self.optimum, near_zero=0 if np.any(vector) else self.of_constant)
         if not is_finite(fit.primal, fit.dual):
             return None
         dual = machine.dual_objective(fit.dual)

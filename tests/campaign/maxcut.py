@@ -321,15 +321,18 @@ def relaxed_near_zero(claims, W, tol, seed):
     best = ranked[0][0]
     claims.at_most(best, found.upper, "the bound on the best cut")
     if "order" in kind or ("odd_cycles" in kind and n <= 4):
-        # It is exact, and its weakest variation is of the order of the step to the next cut.
+        # It is exact, and its weakest variation is the step to the next cut.
         least = min((best - weight for weight, _ in ranked[1:]), default=1)
-        for each in found, cm.certify(model, {}, found.dual):
-            claims.optimum(each, best, near_zero=10 * each.tol * least)
-    for weight, x in ranked[1:] * ("order" not in kind):
-        cut = [float(x[i] != x[j]) for i, j in sorted(graph)]
-        poor = cm.certify(
-            model, {"x": cut} if "odd_cycles" in kind else {"V": x[:, None]}, found.dual
-        )
+        for each in found, cm.certify(model, {}, found.dual) if found.dual else found:
+            claims.optimum(each, best, near_zero=each.tol * least)
+    for weight, x in ranked[1:]:
+        if "order" in kind:
+            point = {"moments": np.prod(1.0 * x**model.exponents, axis=1), "point": 1.0 * x}
+        elif "odd_cycles" in kind:
+            point = {"x": [float(x[i] != x[j]) for i, j in sorted(graph)]}
+        else:
+            point = {"V": x[:, None]}
+        poor = cm.certify(model, point, found.dual)
         close = best - weight <= 3 * poor.tol * best
         claims.require(close or poor.status != "optimal", f"a cut of {float(weight):g} is optimal")
 

@@ -12,6 +12,7 @@ from cvxmodels.maxcut.data import cliques
 from cvxmodels.maxcut.engines.low_rank import LowRank
 from cvxmodels.maxcut.engines.separation import grown_cliques, violated_triangles
 from cvxmodels.maxcut.lasserre import LasserreCut
+from tests.campaign.maxcut import draw_near_zero, oracle, runners_up
 
 PENTAGON = 2.5 * (1 + np.cos(np.pi / 5))
 
@@ -299,3 +300,11 @@ def test_triangles_that_prove_an_optimum_of_zero_pass_again():
     W = np.diag([-1.8, 1.1, -1.8, -2.8, -2], 1) - 2 * np.eye(6, k=5)
     best = cm.solve(model := cm.MaxCut(W + W.T).relaxation(triangles=True), tol=1e-3)
     assert best.upper == 0 and cm.certify(model, best.primal, best.dual).status == "optimal"
+    assert cm.certify(model, {"X": np.ones((6, 6))}, best.dual).status == "optimal"
+
+
+def test_order_two_judges_a_gap_around_zero_by_the_lightest_cut():
+    W = np.triu(draw_near_zero(np.random.default_rng(80), most=4)["W"], 1)
+    step = -runners_up(oracle.graph_of(oracle.entries(W)), len(W))[1][0]
+    best = cm.solve(cm.MaxCut(W + W.T).relaxation(order=2))
+    assert best.lower <= 0 <= best.upper and best.certificate.scale <= float(step)

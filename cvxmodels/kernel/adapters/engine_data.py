@@ -35,6 +35,8 @@ def width(model: KernelMachine) -> int | None:
 class EngineData:
     """A model on some `rows`, by default all with a weight, and the target and ε of its `BoxQP`."""
 
+    is_trial = False  # Whether these only stand in for the model's, so that a failure ends nothing.
+
     def __init__(
         self, model: KernelMachine, target: Array, epsilon: float = 0.0, rows: Array | None = None
     ) -> None:
@@ -160,6 +162,7 @@ class WhitenedData(EngineData):
 
     def __init__(self, data: EngineData, rank: int) -> None:
         super().__init__(data.model, data.padded(data.target), data.epsilon)
+        self.is_trial = data.is_trial
         self.width, self.order, self.by_features = rank, rank + 1, True
 
     @property

@@ -16,7 +16,7 @@ from cvxmodels.core.model import Scaled
 from cvxmodels.errors import InvalidInput
 from cvxmodels.kernel.base.machine import KernelMachine
 from cvxmodels.kernel.base.scaling import ScaledRows
-from cvxmodels.kernel.certificate import rays
+from cvxmodels.kernel.certificate import overlap, rays
 from cvxmodels.kernel.data.costs import Costs
 from cvxmodels.kernel.data.labels import ClassWeight, class_weights, labels, sample_weights
 from cvxmodels.kernel.data.names import Names
@@ -115,7 +115,11 @@ class Classifier(KernelMachine):
             ray = rays.common_point(self.gram, self.codes, allowed, dual["alpha"])
         if ray is None:
             return None
-        return self.verdict("infeasible", {"alpha": ray.alpha}, self.caveats + ray.caveats)
+        if proved := overlap.is_overlap(self.gram, self.codes, allowed, ray.alpha):
+            return self.verdict("infeasible", {"alpha": ray.alpha}, self.caveats)
+        if ray.rounded is None or (alpha := ray.rounded(proved is None)) is None:
+            return None
+        return self.verdict("infeasible", {"alpha": alpha}, (*self.caveats, rays.ROUNDED))
 
     @cached_property
     def _equal_rows(self) -> rays.Ray | None:

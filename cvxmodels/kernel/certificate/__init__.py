@@ -16,5 +16,5 @@ Each of these is needed only in its own case:
 
 The others choose and report. `points` reads and writes a user's named entries. `repair`, `witness`
 and `tube` choose what `bounds` is given, and `proof` copies the best interval into a certificate.
-`rays` looks for equal rows and for what `overlap` can prove. `conditions` makes the KKT report.
+`rays` proposes an α, which `overlap` alone can prove. `conditions` makes the KKT report.
 """

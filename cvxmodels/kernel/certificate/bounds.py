@@ -62,4 +62,5 @@ class Bounds:
         return (Caveat("both" if self.program.total else "upper", reason),) * self.space.is_assumed
 
     def gap(self) -> float:
-        return relative_gap(self.lower, self.upper, rounding=self.program.rounding)
+        rounding = self.program.rounding_at(self.primal.w) if hasattr(self, "primal") else 0.0
+        return relative_gap(self.lower, self.upper, rounding=rounding)

@@ -28,13 +28,53 @@ def conditions(program: Program, space: Space, primal: Point, dual: Point) -> tu
     given = points.read_w(program, space, primal, alpha)
     w, u = space.vectors(given, primal.get("coef"), program.coef(alpha))
     offset = points.read_offset(program, space, primal, w)
-    spacing = 4 * np.spacing(np.abs(points.offset_change(program, space, w)).max())
     if offset is None and not primal.keys() & {"coef", "monomials", program.vector_name}:
-        w, offset = searched(program, space, {}, alpha).primal[:2]
-    elif offset is None or spacing > np.spacing(np.abs(offset).max()):
-        best = repair.best_offset(program, program.residuals(space, w, 0.0), alpha, offset)
-        # Far from the origin, one float64 b stands for every offset that rounds to it.
-        offset = best if offset is None else np.clip(best, offset - spacing, offset + spacing)
+        # Where rounding excuses the best constant, that may complete α as well as its own vector.
+        sources = [alpha, 0 * alpha] if program.rounding else [alpha]
+        completions = [searched(program, space, {}, each).primal[:2] for each in sources]
+    else:
+        completions = [(w, offset)]
+    reports = (
+        _as_given(program, space, w, u, each, alpha, primal, dual)
+        for w, offset in completions
+        for each in _offsets(program, space, w, alpha, offset, primal)
+    )
+    return min(reports, key=lambda rows: max(row.residual for row in rows))
+
+
+def _offsets(
+    program: Program, space: Space, w: Vector, alpha: Array, given: Values, primal: Point
+) -> list[Values]:
+    """The offsets that the given one may stand for, or the best ones if none is given.
+
+    Far from the origin, one float64 b stands for every offset that rounds to it. The best offset
+    keeps clear of the residuals' rounding errors, unless an exact fit leaves no room for that.
+    """
+    spacing = 4 * np.spacing(np.abs(points.offset_change(program, space, w)).max())
+    if given is not None and spacing <= np.spacing(np.abs(given).max()):
+        return [given]
+    at_zero = program.residuals(space, w, 0.0)
+    balls = [at_zero, Ball(at_zero.mid)] if program.vanishes else [at_zero]
+    best = [repair.best_offset(program, ball, alpha, given) for ball in balls]
+    if given is None:
+        return best
+    if program.level and alpha.any():  # The given slacks show which offset was rounded.
+        slack = points.overridden(program, "slack", 0 * alpha, primal)
+        apart = program.signs * (at_zero.mid - slack)
+        best.append(np.vdot(abs(alpha), apart) / abs(alpha).sum())
+    return [*(np.clip(each, given - spacing, given + spacing) for each in best), given]
+
+
+def _as_given(
+    program: Program,
+    space: Space,
+    w: Vector,
+    u: Vector,
+    offset: Values,
+    alpha: Array,
+    primal: Point,
+    dual: Point,
+) -> tuple[Condition, ...]:
     # Within its rounding error, a residual counts as 0, or as the slack that is given.
     ball = program.residuals(space, w, offset)
     least = _least_slack(program, ball.mid * (abs(ball.mid) > ball.rad))
@@ -157,7 +197,7 @@ class CompletePoint:
 
     def _share(self, kind: Kind, name: str, part: float, size: float) -> Condition:
         """A part of the gap relative to `size`. One that rounding explains counts as 0."""
-        if part <= self.program.rounding:
+        if part <= self.program.rounding_at(self.w):
             return Condition(kind, name, 0.0)
         finite = 0 < size < math.inf and part < math.inf
         return Condition(kind, name, float(part) / size if finite else math.inf)

@@ -3,7 +3,7 @@
 Theorem (Gordan's alternative). No function separates the classes exactly if some α ≥ 0, other than
 0, has Σ coefᵢ = 0 and Σ coefᵢφ(xᵢ) = 0: for two classes, a point in both convex hulls. Such an α is
 shown to exist by two equal rows of different classes, by Krawczyk's test on the equations, or by
-solving them in rational numbers. `rays` chooses its support among the constraints with a weight.
+solving them in rational numbers. `rays` only proposes α, and nothing about it is taken on trust.
 """
 
 from __future__ import annotations
@@ -17,7 +17,7 @@ import numpy as np
 
 from cvxmodels.kernel import kernels
 from cvxmodels.kernel.data.gram import Gram
-from cvxmodels.kernel.data.rows import centred
+from cvxmodels.kernel.data.rows import are_equal, centred
 from cvxmodels.numerics.arrays import Array, Matrix, dense
 from cvxmodels.numerics.verified.ball import Ball, Values
 from cvxmodels.numerics.verified.krawczyk import enclose_root
@@ -26,11 +26,17 @@ from cvxmodels.numerics.verified.rounding import reciprocal_power_of_two
 _MOST_EXACT_CELLS = 1e5  # the largest system in fractions that takes no more than seconds
 
 
-def is_overlap(gram: Gram, rows: Array, signs: Array, weights: Array) -> bool | None:
-    """Whether such an α lies near `weights`; None if that is too costly to decide.
+def is_overlap(gram: Gram, codes: Array, allowed: Array, alpha: Array) -> bool | None:
+    """Whether such an α lies near `alpha`, which sums to 2; None if that is too costly to decide.
 
-    Each entry of α has one of the `rows`, and a row of `signs`: its share in each class's `coef`.
+    `codes` are the rows' classes, and `allowed` marks the constraints that have a weight.
     """
+    entries = np.flatnonzero(allowed & (alpha > 0))
+    (rows, signs), weights = shares(codes, entries, alpha.ndim > 1), alpha.flat[entries] / 2
+    if len(rows) < 2:
+        return False
+    if len(rows) == 2 and not signs.sum(axis=0).any() and are_equal(gram.identities, rows):
+        return True
     if (powers := monomial_degrees(gram.kernel)) is None:
         return False
     if not gram.kernel.mercer:  # With Kc = 0 on its support, the dual objective is linear along α.
@@ -39,6 +45,16 @@ def is_overlap(gram: Gram, rows: Array, signs: Array, weights: Array) -> bool | 
     X = enlarged(coordinates(gram, rows, powers))
     A = equations(Ball(X), powers, signs, Ball.concatenate)
     return _is_enclosed(A, weights) or _is_solved(X, powers, signs, weights)
+
+
+def shares(codes: Array, entries: Array, joint: bool) -> tuple[Array, Array]:
+    """The row of each of these entries of α, and its sign in each class's `coef`.
+
+    The last class is left out, since its equations follow from the others'.
+    """
+    classes = np.eye(k := int(codes.max()) + 1, dtype=int)
+    rows, rivals = np.divmod(entries, k) if joint else (entries, 1 - codes[entries])
+    return rows, (classes[codes[rows]] - classes[rivals])[:, :-1]
 
 
 def monomial_degrees(kernel: kernels.Kernel) -> list[int] | None:

@@ -13,6 +13,9 @@ lower bound holds for any K. For the upper bound, let K̃ = K + diag(Δ) be posi
 Since α² ≤ Cα on [0, C], the dual objective is at most that of K̃ with ΔᵢCᵢ/2 added to the gain of
 each αᵢ (the αBB bound of Androulakis, Maranas and Floudas, J. Global Optim. 7, 1995). Weak duality
 bounds that concave program by its primal, in which each residual is larger by as much.
+
+The one exception is a tube that holds a constant. The primal objective is then 0 at w = 0, and is
+never negative, whatever the features are. So that optimum is 0, and K has no part in it.
 """
 
 from __future__ import annotations
@@ -46,7 +49,7 @@ class Program(ABC):
     margins            whether each residual is 1 less a margin that is linear in w and b
     vanishes           whether the data alone show that the optimum is exactly 0
     level              what has been subtracted from the targets and from b alike
-    rounding           the width that rounding explains in an interval around 0. It bounds nothing
+    rounding           the gap around 0 that rounding explains where w = 0. It bounds nothing
     """
 
     vector_name: ClassVar[str] = "w"
@@ -119,6 +122,12 @@ class Program(ABC):
         """The primal objective without the slacks."""
         return (w.square + Ball(offset) * offset if self.regularized_bias else w.square) * 0.5
 
+    def rounding_at(self, w: Vector) -> float:
+        """The `rounding` grows with C, so it excuses the slacks of a constant and no other f."""
+        return (
+            self.rounding if self.rounding and not np.any(w.coef if w.w is None else w.w) else 0.0
+        )
+
     def _gain(self, shift: Array, cap: float) -> Ball:
         """What Δ adds to each residual."""
         return Ball(0.0) if self.squared else Ball(np.minimum(self.costs.upper, cap)) * shift * 0.5
@@ -173,22 +182,18 @@ class ScalarProgram(Program):
 class TubeProgram(ScalarProgram):
     """Two residuals on each row, ±(y - f) - ε. The `level` may be any number.
 
-    The optimum is 0 if a constant fits in the tube with room to spare for each ΔᵢCᵢ.
+    The optimum is 0 if a constant fits in the tube.
     """
 
     suffixes = ("_plus", "_minus")
 
-    def __init__(
-        self, y: Array, epsilon: float, costs: Costs, level: float, shift: Array | None
-    ) -> None:
+    def __init__(self, y: Array, epsilon: float, costs: Costs, level: float) -> None:
         self.costs, self.signs, self.level = costs.repeated(2), _SIDES.repeat(len(y), axis=1), level
         moved, error = two_sum(y, np.array(-level))
         gains = Ball(_SIDES * moved) - epsilon
         self.gains = gains + _SIDES * error if error.any() else gains
         weighted = y[costs.upper > 0]
-        spread = Fraction(weighted.max()) - Fraction(weighted.min())
-        self.room = 0.0 if shift is None else float((Ball(costs.upper) * shift).upper.max())
-        self.vanishes = self.room <= 2 * Fraction(epsilon) - spread
+        self.vanishes = Fraction(weighted.max()) - Fraction(weighted.min()) <= 2 * Fraction(epsilon)
 
     def coef(self, alpha: Array) -> Array:
         return alpha[0] - alpha[1]

@@ -45,6 +45,8 @@ def prove(
     bounds = searched(program, space, primal, alpha, tol / 100)
     if not bounds.gap() <= tol:
         bounds, proved_upper = _tightened(bounds, primal, tol, deadline)
+        if program.rounding and not bounds.gap() <= tol:
+            bounds, proved_upper = _constant(bounds, tol, deadline) or (bounds, proved_upper)
         caveats += bounds.caveats(proved_upper)
     return _certificate(bounds, caveats)
 
@@ -78,9 +80,19 @@ def _tightened(plain: Bounds, primal: Point, tol: float, deadline: float) -> tup
     return best, best.upper
 
 
+def _constant(given: Bounds, tol: float, deadline: float) -> tuple[Bounds, float] | None:
+    """The bounds of the best constant and their proved upper end, if rounding explains the gap."""
+    program, space, zero = given.program, given.space, 0 * given.alpha
+    bounds, proved_upper = _tightened(searched(program, space, {}, zero), {}, tol, deadline)
+    if bounds.gap() > tol and space.shift is not None:
+        bounds = searched(program, space.unshifted(), {}, zero)
+    return (bounds, proved_upper) if bounds.gap() <= tol else None
+
+
 def _certificate(bounds: Bounds, caveats: tuple[Caveat, ...]) -> KernelCertificate:
     program, lower, upper = bounds.program, bounds.lower, bounds.upper
     point = CompletePoint.of(bounds)
+    around_zero = program.rounding_at(point.w)
     return KernelCertificate(
         lower,
         upper,
@@ -89,7 +101,7 @@ def _certificate(bounds: Bounds, caveats: tuple[Caveat, ...]) -> KernelCertifica
         conditions=point.conditions(upper if upper < math.inf else point.objective()),
         caveats=caveats,
         # A saved file allows for this much. A large C enlarges it, so it excuses no gap around 0.
-        rounding=rounding(bounds) if 0 < lower < (1 - 1e-6) * upper else program.rounding,
+        rounding=rounding(bounds) if 0 < lower < (1 - 1e-6) * upper else around_zero,
         residuals=point.residuals,
         square=max(point.w.square.mid, 0.0),
     )

@@ -6,7 +6,7 @@ One that it cannot prove is kept, with a caveat, if the classes overlap deeply u
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -28,7 +28,7 @@ _MOST_CELLS, _MOST_MATRIX_ROWS = 2e7, 4000
 _SPARE_ROWS = 4
 _TRACE = 1e-100  # A ray marks those further rows by weights below this share of its largest.
 _CLEAR = 1e-6  # Its square is well above `LAST_DIGITS`.
-_ROUNDED = Caveat(
+ROUNDED = Caveat(
     "both",
     f"the classes' convex hulls are shown to meet only after their features or kernel values move "
     f"by {LAST_DIGITS:.0e} of themselves, which does not rule out a margin as narrow as that",
@@ -36,8 +36,13 @@ _ROUNDED = Caveat(
 
 
 class Ray(NamedTuple):
+    """A proposed α. If `overlap` does not prove it, `rounded` may give one that needs `ROUNDED`.
+
+    It is told whether `overlap` found the question too costly to decide.
+    """
+
     alpha: Array
-    caveats: tuple[Caveat, ...] = ()
+    rounded: Callable[[bool], Array | None] | None = None
 
 
 def equal_rows(X: Matrix, codes: Array, allowed: Array) -> Ray | None:
@@ -65,9 +70,7 @@ def common_point(gram: Gram, codes: Array, allowed: Array, alpha: Array) -> Ray 
     if (system := _leading(gram, ranked, width, powers, k - 1)) is None:
         return None
     entries, X = system
-    rows, rivals = np.divmod(entries, k) if alpha.ndim > 1 else (entries, 1 - codes[entries])
-    # The last class's equations follow from the others'.
-    signs = (np.eye(k, dtype=int)[codes[rows]] - np.eye(k, dtype=int)[rivals])[:, :-1]
+    rows, signs = overlap.shares(codes, entries, alpha.ndim > 1)
     A = overlap.equations(X, powers, signs)
     A = A[A.any(axis=1)] / abs(A).max(axis=1, keepdims=True)[A.any(axis=1)]
     if (found := _basic_solution(A, alpha.flat[entries])) is None:
@@ -75,25 +78,27 @@ def common_point(gram: Gram, codes: Array, allowed: Array, alpha: Array) -> Ray 
     support, weights = found
     rows, signs, ray = rows[support], signs[support], np.zeros(alpha.shape)
     ray.flat[entries[support]] = 2 * weights
-    if proved := overlap.is_overlap(gram, rows, signs, weights):
-        return Ray(ray)
-    # Hulls that barely touch, or that meet only in a few rows, may as well be apart.
-    deep = len(used) > _SPARE_ROWS * len(support)
-    deep = deep and np.sum(weights > LAST_DIGITS) > np.linalg.matrix_rank(A)
-    if gram.kernel.mercer:
-        residual, terms = A[:, support] @ weights, abs(A[:, support]) @ weights
-    else:
-        K, coef = gram.block(rows, rows), signs * weights[:, None]
-        residual, terms = np.vdot(coef, K @ coef), np.vdot(abs(coef), abs(K) @ abs(coef))
-    # The residual is held against its own terms (Oettli and Prager, 1964), so no outlier hides it.
-    if not ((deep or proved is None) and np.all(abs(residual) <= LAST_DIGITS * terms)):
-        return None
-    if max(powers, default=1) > 1 and not _has_clear_rank(A[:, support] * weights):
-        return None
-    # The ray keeps the further rows and their order, so that it passes this test again by itself.
-    further = ranked[ray.flat[ranked] == 0]
-    ray.flat[further] = _TRACE * weights.max() / np.arange(1, len(further) + 1)
-    return Ray(ray, (_ROUNDED,))
+
+    def marked(undecided: bool) -> Array | None:
+        # Hulls that barely touch, or that meet only in a few rows, may as well be apart.
+        deep = len(used) > _SPARE_ROWS * len(support)
+        deep = deep and np.sum(weights > LAST_DIGITS) > np.linalg.matrix_rank(A)
+        if gram.kernel.mercer:
+            residual, terms = A[:, support] @ weights, abs(A[:, support]) @ weights
+        else:
+            K, coef = gram.block(rows, rows), signs * weights[:, None]
+            residual, terms = np.vdot(coef, K @ coef), np.vdot(abs(coef), abs(K) @ abs(coef))
+        # The residual is held against its own terms, so no outlier hides it (Oettli and Prager).
+        if not ((deep or undecided) and np.all(abs(residual) <= LAST_DIGITS * terms)):
+            return None
+        if max(powers, default=1) > 1 and not _has_clear_rank(A[:, support] * weights):
+            return None
+        # The ray keeps the further rows and their order, so that it passes again by itself.
+        further = ranked[ray.flat[ranked] == 0]
+        ray.flat[further] = _TRACE * weights.max() / np.arange(1, len(further) + 1)
+        return ray
+
+    return Ray(ray.copy(), marked)
 
 
 def _leading(

@@ -14,7 +14,8 @@ from cvxmodels.kernel.certificate.programs import TubeProgram
 from cvxmodels.kernel.data.costs import Costs
 from cvxmodels.kernel.data.gram import Gram
 from cvxmodels.kernel.data.rows import exact_centre
-from cvxmodels.numerics.arrays import Array
+from cvxmodels.kernel.kernels import squared_norms
+from cvxmodels.numerics.arrays import Array, Matrix, dense
 from cvxmodels.numerics.verified.double_double import LEAST_NORM
 
 _WIDEST = 1e4  # the widest ε that a solver is given, in units of the miss
@@ -28,32 +29,44 @@ def program(y: Array, epsilon: float, costs: Costs, gram: Gram) -> TubeProgram:
 
     Targets such as 0.7 and 0.9 miss a tube of ε = 0.1 only in their last digit. What that costs the
     best constant is the program's `rounding`, up to a limit that neither C nor an offset raises.
-    So is the cost of the shift Δ of a user's kernel, where the targets touch the tube's edges.
+    The cost of the shift Δ of a user's kernel counts within the same limit.
     """
     used = costs.upper > 0
     low, high = y[used].min(), y[used].max()
     miss = 2 * math.fsum([high / 2, -low / 2, -epsilon])
     level = low + (high / 2 - low / 2) if _WIDEST * miss < epsilon else exact_centre(low, high)
-    test = gram.definiteness
-    tube = TubeProgram(y, epsilon, costs, float(level), test.shift if test else None)
-    size = epsilon if epsilon or miss else min(abs(high), 1.0) or 1.0  # Equal targets have none.
-    last_digit, short = math.ulp(max(high, -low)) + math.ulp(2 * epsilon), miss + tube.room
-    if short > 0 and miss <= min(last_digit, _NEGLIGIBLE * size):
+    tube = TubeProgram(y, epsilon, costs, float(level))
+    last_digit = math.ulp(max(high, -low)) + math.ulp(2 * epsilon)
+    if 0 < miss <= min(last_digit, _NEGLIGIBLE * epsilon):
+        shift = gram.definiteness.shift if gram.definiteness else None
+        short = miss + (0.0 if shift is None else float((costs.upper * shift).max()))
         edges = high - y <= short, y - low <= short
         cost = 2 * short * min(float(costs.upper[edge].sum()) for edge in edges)
-        most = _NEGLIGIBLE * size * size / max(float(gram.diagonal.max()), LEAST_NORM)
+        most = _NEGLIGIBLE * epsilon * epsilon / max(float(gram.diagonal.max()), LEAST_NORM)
         tube.rounding = float(min(cost, most))
     return tube
 
 
-def narrowed(y: Array, epsilon: float, tube: TubeProgram) -> tuple[Array, float]:
+def narrowed(
+    y: Array, epsilon: float, tube: TubeProgram, least: float = 0.0
+) -> tuple[Array, float]:
     """Targets and an ε for solvers, which cannot resolve a miss that is far smaller than ε.
 
     Each target keeps its distance from the nearer edge of a narrower tube, or goes to the middle.
-    That changes no solution whose f varies by less than the new ε.
+    That changes no solution whose f varies by less than the new ε, which is at least `least`.
     """
     gains = np.where(tube.costs.upper > 0, tube.gains.mid, -epsilon)
-    if not 0 < (narrow := _WIDEST * gains.max(axis=1).sum()) < epsilon:
+    miss = gains.max(axis=1).sum()
+    if not (miss > 0 and (narrow := max(_WIDEST * miss, least)) < epsilon):
         return y, epsilon
     above, below = np.maximum(gains + narrow, 0.0)
-    return above - below, narrow * (1 - _SPARE / _WIDEST)
+    return above - below, narrow - _SPARE * miss
+
+
+def variation(y: Array, epsilon: float, features: Matrix, C: float) -> float:
+    """A generous estimate of how far f varies: that of the best w for the two extreme targets."""
+    ends = dense(features[[y.argmax(), y.argmin()]])
+    if not (apart := float(np.linalg.norm(ends[0] - ends[1]))):
+        return 0.0
+    slope = min((float(np.ptp(y)) - 2 * epsilon) / apart, C * apart)
+    return 8 * slope * math.sqrt(squared_norms(features).max())

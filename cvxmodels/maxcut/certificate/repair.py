@@ -30,7 +30,12 @@ def given_vectors(primal: Point, n: int) -> Array:
     """The V of a point, as it is. Without one, every node is on the same side."""
     if "V" in primal:
         return np.asarray(primal["V"], dtype=float)
-    return factor(np.asarray(primal["X"], dtype=float)) if "X" in primal else np.ones((n, 1))
+    if "X" not in primal or not n:
+        return np.ones((n, 1))
+    X = np.asarray(primal["X"], dtype=float)
+    # Equal rows of X have equal vectors, which the rounding errors of a factor would part.
+    _, firsts, kinds = np.unique(X, axis=0, return_index=True, return_inverse=True)
+    return factor(X)[firsts[kinds.ravel()]]
 
 
 def unit_rows(V: Array) -> Array:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import cvxmodels as cm
+from cvxmodels.kernel.certificate import rays
 from cvxmodels.kernels import RBF, Linear, Polynomial, Precomputed
 
 rng = np.random.default_rng(2)
@@ -100,3 +101,12 @@ def test_monomials_that_are_dependent_up_to_the_rounding_of_the_rows_get_a_cavea
     rows /= np.linalg.norm(rows, axis=1, keepdims=True)
     fit = cm.solve(cm.SVM(rows, np.arange(200) % 2, np.inf, Polynomial(2, 1, 1)))
     assert fit.status == "infeasible" and "move by 2e-14" in fit.caveats[0]
+
+
+@pytest.mark.parametrize("alpha", [[1.0, 0, 1, 0], [1.0, 1, 0, 0], [1.0, 0, 0, 1], [0.0, 0, 0, 0]])
+@pytest.mark.parametrize("kernel", [Linear(), RBF(1)])
+def test_a_ray_that_is_only_proposed_proves_nothing(alpha, kernel, monkeypatch):
+    """The rows are distinct, or of one class, or one of them has no weight."""
+    monkeypatch.setattr(rays, "equal_rows", lambda *_: rays.Ray(np.array(alpha)))
+    model = cm.SVM(np.c_[[0, 0, 1, 0]], [0, 0, 1, 1], np.inf, kernel, [1, 1, 1, 0])
+    assert cm.solve(model).status == "optimal"

@@ -134,7 +134,6 @@ def test_a_fitted_model_must_match():
     [
         cm.SVR(X, np.zeros(30), epsilon=0),
         cm.SVR(X, 0.7 + 0.2 * Y, kernel=RBF(1)),
-        cm.SVR(X, np.where(Y, 0.9, 0.7), kernel=RBF(1)),
         cm.SVR(X @ X.T, 0.1 * Y, 1e3, kernel=cm.kernels.Precomputed()),
         cm.EnclosingBall([[0.1, 0.7]]),
         cm.EnclosingBall(np.full((5, 2), 0.3), 0.3, RBF(1)),
@@ -262,3 +261,57 @@ def test_several_biases_prove_their_bound_again_beside_a_huge_cost(seed):
         again = model.prove(first.primal, first.dual, 1e-9)
         assert again.upper <= first.upper
         first = again
+
+
+@pytest.mark.parametrize(
+    ("far", "kernel", "solver"),
+    [(5e4, Linear(), None), (5e4, Linear(), "CLARABEL"), (200, Polynomial(2), None)],
+)
+def test_a_function_may_vary_far_more_than_the_tube_is_missed(far, kernel, solver):
+    fit = cm.solve(cm.SVR(np.c_[[0, 1, far]], [-1, 1.00001, 0], 1, 1, kernel), solver=solver)
+    assert fit.proved and fit.value == pytest.approx(5e-11, rel=1e-5, abs=0)
+
+
+@pytest.mark.parametrize("point", [{"w": [0.0], "b": 0.5}, {"w": [0.0]}], ids=str)
+@pytest.mark.parametrize("ones", range(1, 7))
+def test_a_constant_that_touches_both_edges_of_the_tube_is_optimal(ones, point):
+    model = cm.SVR(np.c_[0:7], 1.0 * (np.arange(7) < ones), 1, 0.5)
+    assert cm.certify(model, point).status == "optimal"
+
+
+@pytest.mark.parametrize("C", [10, 1e9])
+@pytest.mark.parametrize(("y", "epsilon"), [(np.full(30, 3.7), 0), (Y, 0.5)])
+def test_a_tube_that_holds_a_constant_costs_nothing_whatever_the_shift(y, epsilon, C):
+    fit = cm.solve(cm.SVR(X @ X.T, y, C, epsilon, Precomputed()))
+    assert (fit.lower, fit.upper, fit.proved) == (0, 0, True)
+
+
+@pytest.mark.parametrize("targets", [[0.7, 0.9], [100.1, 100.3]])
+def test_both_sides_agree_where_the_tube_is_missed_in_the_last_digit(targets):
+    assert cm.compare(cm.SVR(np.c_[0:4], 2 * targets, 1, 0.1)).verdict == "strong"
+
+
+@pytest.mark.parametrize("n", [30, 300])
+def test_a_tube_that_is_missed_in_the_last_digit_is_certified(n):
+    rows = np.random.default_rng(0).normal(size=(n, 2))
+    fit = cm.solve(model := cm.SVR(rows, np.resize([0.7, 0.9], n), kernel=RBF(1)))
+    assert fit.proved and 0 <= fit.lower < fit.upper < 1e-13
+    assert cm.certify(model, fit.primal, fit.dual).status == "optimal"
+
+
+def test_a_dual_point_alone_is_completed_by_a_constant():
+    model = cm.SVR(X, np.where(T > 0, 0.9, 0.7))
+    assert cm.certify(model, {}, cm.solve(model, solver="CLARABEL").dual).status == "optimal"
+
+
+def test_a_fit_passes_again_although_its_offset_is_coarser_than_the_miss():
+    rows, y = np.random.default_rng(0).normal(size=(40, 3)), np.resize([1000000.1, 1000000.3], 40)
+    fit = cm.solve(model := cm.SVR(rows @ rows.T, y, 0.1, 0.1, Precomputed()))
+    assert cm.certify(model, fit.primal, fit.dual).status == "optimal"
+
+
+def test_the_rounding_of_the_targets_excuses_no_cost_in_w():
+    model = cm.SVR(np.c_[0:4], [-1e9, 0, 0, np.nextafter(1e9, 2e9)], 1e9, 1e9)
+    assert cm.solve(model).value == pytest.approx((np.spacing(1e9) / 3) ** 2 / 2, rel=1e-6, abs=0)
+    for w in 10.0, 1e-5:
+        assert cm.certify(model, {"w": [w], "b": -1.5 * w}).status == "bracketed"
