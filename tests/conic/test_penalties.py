@@ -59,6 +59,16 @@ def test_a_penalty_on_a_face_of_the_semidefinite_cone(weight):
     assert cm.certify(problem, {X: inside}, solution.dual).status == "bracketed"
 
 
+@pytest.mark.parametrize("weak", [2.0**-27, 2.0**-33, 2.0**-40])
+@pytest.mark.parametrize("shift", [0, 1])
+def test_a_weak_term_in_a_cost_matrix(weak, shift):
+    X, g, u = cp.Variable((3, 3), PSD=True, name="X"), [1.0, 2, 3], [3.0, 6, -5]
+    C = np.outer(g, g) + weak * np.outer(u, u) + shift * np.eye(3)
+    solution = attempt(least(cp.trace(C @ X) - shift, cp.trace(X) == 1), solver="clarabel")
+    assert solution.lower <= 0 <= solution.upper
+    assert solution.status == "bracketed" or solution.upper - solution.lower < 1e-4 * weak
+
+
 @pytest.mark.parametrize("weight", [1e16, 1e24])
 def test_the_rounding_of_a_kink_that_is_0_excuses_nothing_else(weight):
     x = cp.Variable(2, name="x")

@@ -133,6 +133,7 @@ def weakest_variation(program: Program, x: Array, y: Array, integers: Array = _N
     least = float(np.concatenate([of_rows, linear, quadratic, gains]).min(initial=np.inf))
     if not 0 < least < np.inf:
         return 0.0
+    least = min(least, _of_cost_matrices(program) * (length or 1.0))
     if (len(x) + len(y)) * len(x) ** 2 > _MOST_FLOPS:
         return min(least, 1.0)
     kinks = prices * (active & (curvature == 0))
@@ -141,6 +142,25 @@ def weakest_variation(program: Program, x: Array, y: Array, integers: Array = _N
         return min(least, 1.0)
     weights = np.where(cones.equalities, 1.0, np.minimum(largest(cones, share), 1.0) * active)
     return max(1.0, least * _isolation(program, steps, slack, y, weights))
+
+
+def _of_cost_matrices(program: Program) -> float:
+    """The least slope of trace(CX) within the semidefinite cone, over all matrix variables X.
+
+    The slopes are C's eigenvalues, or their distances from the least if the trace of X is fixed.
+    They come from the data, and so show a weak term that a solver's multipliers are too rough for.
+    """
+    A, least = program.absolute, np.inf
+    blocks = [block for block in program.cones.blocks if block.kind == "psd"]
+    entries = row_max(A) * ((A != 0).sum(axis=1) == 1) if blocks else np.zeros(0)
+    for block in blocks:
+        costs = -(program.operator @ program.c)[block.rows] * _inverse(entries[block.rows]) ** 2
+        C = matrices(block, costs) * (1 + np.eye(block.order)) / 2
+        values = np.linalg.eigvalsh(C[np.isfinite(costs).all(axis=1)])
+        slopes = np.hstack([abs(values), values - values[:, :1]])
+        noise = LAST_DIGITS * abs(values).max(axis=1, keepdims=True, initial=0)
+        least = slopes.min(where=slopes > noise, initial=least)
+    return float(least)
 
 
 def _in_any_direction(
