@@ -58,12 +58,12 @@ def binding_domains(problem: cp.Problem, value: Callable[[Any], Any]) -> list[st
         if not isinstance(node, PowerApprox) or node.args[0].is_nonneg() or node.p.parameters():
             continue
         p, base = float(node.p.value), node.args[0]
-        if p > 2 and p.is_integer() and not math.log2(p).is_integer():
+        if base.variables() and p > 2 and p.is_integer() and not math.log2(p).is_integer():
             entries = np.asarray(value(base))
             if entries.min() <= _NEAR_ZERO * max(1.0, entries.max()):
                 return [
                     f"CVXPY defines {shown(node)} only where its base is at least 0, and this "
-                    f"point is at that limit. For the whole line, write cp.abs(base)**{p:g}."
+                    f"point is at or near that limit. For the whole line, write cp.abs(base)**{p:g}."
                 ]
     return []
 

@@ -407,7 +407,9 @@ def judge_penalty(claims, G, t, weight, weak, unit, off, form, goal, floor, tol,
 
     def holds(found, way, given=None):
         claims.require(found.status in ("optimal", "bracketed"), f"{way}: {found.status}")
-        claims.at_most(found.lower, floor + allowed, f"{way}: lower bound")
+        claims.at_most(
+            found.lower, floor + (weak * 1e-11 if found.proved else allowed), f"{way}: lower bound"
+        )
         claims.at_most(floor, found.upper, f"{way}: upper bound")
         if found.status == "optimal":
             loss = weak * atom((given or found.primal)["x"] / unit - t).value

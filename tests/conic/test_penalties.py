@@ -112,3 +112,28 @@ def test_a_bound_from_no_multipliers_is_found_again_in_a_file(tmp_path):
     rough = cm.solve(problem, tol=1e-3)
     checked = cm.certify(problem, {x: [1.0, 0]}, rough.dual, tol=1e-3)
     assert reopened(checked, tmp_path).lower == checked.lower == pytest.approx(-1e-3, rel=1e-12)
+
+
+def test_a_symmetric_game_with_a_degenerate_vertex_has_the_value_0():
+    M, x, t = np.random.default_rng(8).normal(size=(10, 10)), cp.Variable(10), cp.Variable()
+    solution = cm.solve(least(t, (M - M.T) @ x <= t, x >= 0, cp.sum(x) == 1))
+    assert solution.proved and solution.lower <= 0 <= solution.upper < 1e-9
+
+
+@pytest.mark.slow
+def test_an_exact_fit_whose_optimum_is_proved_to_be_above_0():
+    rng, x = np.random.default_rng(0), cp.Variable(100)
+    M = rng.normal(size=(200, 100))
+    solution = cm.solve(least(cp.norm1(M @ x - M @ rng.normal(size=100))))
+    assert solution.proved and solution.upper < 1e-9  # The entries of b add up to 1,600.
+
+
+@pytest.mark.slow
+def test_hundreds_of_variables_are_measured_in_every_direction():
+    rng, x = np.random.default_rng(0), cp.Variable(400, name="x")
+    c = 1e6 * rng.normal(size=400)
+    assert cm.solve(least(c @ x + np.linalg.norm(c), cp.norm(x) <= 1)).proved
+    along = np.ones(400) / 20
+    Q = np.eye(400) - (1 - 1e-8) * np.outer(along, along)
+    solution = cm.solve(problem := least(cp.quad_form(x - 1, Q), x >= -2, x <= 3))
+    assert cm.certify(problem, {x: 1 + along}, solution.dual).status == "bracketed"

@@ -12,7 +12,7 @@ A proof rests on these files, on `data.cones` and `data.program`, and on `data.g
     factored       quadratic constraints that are held through a rounded factor
 
 `repair_strategy` and `dependence` only choose among valid proofs. `cancellation` decides whether
-data get an answer with a caveat. `optimality` takes the best of the proved bounds and judges their
-interval, with `kkt` and `near_zero`. `circuits` proves that a set of conflicting constraints is
-irreducible.
+data get an answer with a caveat. `optimality` judges the interval, with `kkt` and `near_zero`. Its
+`_best_ends` is trusted to pass on a proved or a trivial bound unchanged. `circuits` proves that a
+set of conflicting constraints is irreducible.
 """

@@ -27,7 +27,9 @@ _UNDERFLOWS = 1e4 * UNDERFLOW  # Each operation on balls adds one to an exact 0.
 _MOST_CANCELLATION = 1e6
 _DEPTH = 4  # Cones that are further from the objective than this are not followed.
 _REACH = 1e-3  # of a step: a cone whose boundary is further away than this is inactive
-_MOST_FLOPS = 1e8  # in a singular value decomposition, which then takes under a tenth of a second
+# In a singular value decomposition, which then takes under a tenth of a second, or a few seconds.
+_QUICK_FLOPS, _MOST_FLOPS = 1e8, 1e10
+_MOST_ENTRIES = 2e7  # of the dense copy of the program that it needs
 _NOISE = 1e-9  # of the largest singular value: a solver's multipliers show nothing below it
 _NONE = np.zeros(0, int)
 
@@ -99,12 +101,15 @@ def _without_cancellation(program: Program, prices: Array, slopes: Array) -> Arr
     return kept
 
 
-def weakest_variation(program: Program, x: Array, y: Array, integers: Array = _NONE) -> float:
+def weakest_variation(
+    program: Program, x: Array, y: Array, integers: Array = _NONE, needed: float = 0.0
+) -> float:
     """The least change of the Lagrangian's terms, for a step in one variable or in any direction.
 
     The step is the `_typical_length`, unless an active curved cone gives the variable a longer
     scale. Inactive cones have no terms. A penalty can hide other terms in its last digits, or
     between whole points. So the result exceeds 1 only as far as `_isolation` rules that out.
+    `needed` is the scale at which the interval would pass. It gets more work while that is open.
     """
     A, cones, slack = program.absolute, program.cones, program.slack(x)
     curvature = _row_curvature(program, prices := extent(cones, y))
@@ -123,7 +128,7 @@ def weakest_variation(program: Program, x: Array, y: Array, integers: Array = _N
     slopes = np.maximum(column_max(A, prices), abs(program.c))
     share = prices * row_max(A, 1 / np.maximum(slopes, 1e-300))
     active &= ~cones.equalities | (share > _REACH) | (curvature > 0)
-    active &= (prices > 0) | (curvature > 0) | (not len(integers))
+    active &= (prices > 0) | (curvature > 0)
     # The argument of a square has the slope of that square, however large its cone's multipliers.
     prices = np.where((curvature > 0) & ~cones.equalities, curvature * abs(slack), prices)
     of_rows = (prices * rows + curvature * rows**2 / 2)[active & np.isfinite(rows)]
@@ -134,7 +139,11 @@ def weakest_variation(program: Program, x: Array, y: Array, integers: Array = _N
     if not 0 < least < np.inf:
         return 0.0
     least = min(least, _of_cost_matrices(program) * (length or 1.0))
-    if (len(x) + len(y)) * len(x) ** 2 > _MOST_FLOPS:
+    entries = (len(x) + len(y)) * len(x)
+    if (
+        entries * len(x) > (_MOST_FLOPS if 0 < needed <= least else _QUICK_FLOPS)
+        or entries > _MOST_ENTRIES
+    ):
         return min(least, 1.0)
     kinks = prices * (active & (curvature == 0))
     least = min(least, _in_any_direction(program, steps, kinks, curvature, held))

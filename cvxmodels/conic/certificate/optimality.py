@@ -63,8 +63,12 @@ class Prover(IntervalProver):
             rounding = near_zero.rounding(self, above.witness, supporting)
             if max(lower, -upper) <= rounding.reach:  # At most rounding keeps it from 0.
                 ends = min(lower, 0.0), max(upper, 0.0)
-                weakest = near_zero.weakest_variation(program, x, y)
-                passes = relative_gap(*ends, weakest, rounding.width) <= max(tol, _DEFAULT_TOL)
+                if upper - lower <= rounding.width:  # Moving an end to 0 adds no doubt.
+                    rounding = rounding._replace(width=max(rounding.width, ends[1] - ends[0]))
+                limit = max(tol, _DEFAULT_TOL)
+                needed = relative_gap(*ends, limit, rounding.width)
+                weakest = near_zero.weakest_variation(program, x, y, needed=needed)
+                passes = relative_gap(*ends, weakest, rounding.width) <= limit
                 if passes or lower <= 0 <= upper:
                     (lower, upper), scale = ends, weakest
         allowed = max(tol, _DEFAULT_TOL) * self._size(lower, upper, scale, x) + rounding.reach
