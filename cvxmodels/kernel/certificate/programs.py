@@ -13,9 +13,6 @@ lower bound holds for any K. For the upper bound, let K̃ = K + diag(Δ) be posi
 Since α² ≤ Cα on [0, C], the dual objective is at most that of K̃ with ΔᵢCᵢ/2 added to the gain of
 each αᵢ (the αBB bound of Androulakis, Maranas and Floudas, J. Global Optim. 7, 1995). Weak duality
 bounds that concave program by its primal, in which each residual is larger by as much.
-
-The one exception is a tube that holds a constant. The primal objective is then 0 at w = 0, and is
-never negative, whatever the features are. So that optimum is 0, and K has no part in it.
 """
 
 from __future__ import annotations
@@ -29,6 +26,7 @@ import numpy as np
 
 from cvxmodels.kernel.certificate.space import Space, Vector
 from cvxmodels.kernel.data.costs import Costs
+from cvxmodels.kernel.data.gram import Gram
 from cvxmodels.kernel.data.rows import are_equal, nonzero_rows
 from cvxmodels.numerics.arrays import Array, Matrix
 from cvxmodels.numerics.verified.ball import Ball, Values
@@ -182,18 +180,21 @@ class ScalarProgram(Program):
 class TubeProgram(ScalarProgram):
     """Two residuals on each row, ±(y - f) - ε. The `level` may be any number.
 
-    The optimum is 0 if a constant fits in the tube.
+    The optimum is 0 if a constant fits in the tube with `room` to spare for each ΔᵢCᵢ.
     """
 
     suffixes = ("_plus", "_minus")
 
-    def __init__(self, y: Array, epsilon: float, costs: Costs, level: float) -> None:
+    def __init__(self, y: Array, epsilon: float, costs: Costs, level: float, gram: Gram) -> None:
         self.costs, self.signs, self.level = costs.repeated(2), _SIDES.repeat(len(y), axis=1), level
         moved, error = two_sum(y, np.array(-level))
         gains = Ball(_SIDES * moved) - epsilon
         self.gains = gains + _SIDES * error if error.any() else gains
         weighted = y[costs.upper > 0]
-        self.vanishes = Fraction(weighted.max()) - Fraction(weighted.min()) <= 2 * Fraction(epsilon)
+        spread = Fraction(weighted.max()) - Fraction(weighted.min())
+        shift = gram.definiteness.shift if gram.definiteness else None
+        self.room = 0.0 if shift is None else float((Ball(costs.upper) * shift).upper.max())
+        self.vanishes = self.room <= 2 * Fraction(epsilon) - spread
 
     def coef(self, alpha: Array) -> Array:
         return alpha[0] - alpha[1]

@@ -35,14 +35,13 @@ def program(y: Array, epsilon: float, costs: Costs, gram: Gram) -> TubeProgram:
     low, high = y[used].min(), y[used].max()
     miss = 2 * math.fsum([high / 2, -low / 2, -epsilon])
     level = low + (high / 2 - low / 2) if _WIDEST * miss < epsilon else exact_centre(low, high)
-    tube = TubeProgram(y, epsilon, costs, float(level))
-    last_digit = math.ulp(max(high, -low)) + math.ulp(2 * epsilon)
-    if 0 < miss <= min(last_digit, _NEGLIGIBLE * epsilon):
-        shift = gram.definiteness.shift if gram.definiteness else None
-        short = miss + (0.0 if shift is None else float((costs.upper * shift).max()))
+    tube = TubeProgram(y, epsilon, costs, float(level), gram)
+    size = epsilon if epsilon or miss else min(abs(high), 1.0) or 1.0  # Equal targets have none.
+    last_digit, short = math.ulp(max(high, -low)) + math.ulp(2 * epsilon), miss + tube.room
+    if short > 0 and miss <= min(last_digit, _NEGLIGIBLE * size):
         edges = high - y <= short, y - low <= short
         cost = 2 * short * min(float(costs.upper[edge].sum()) for edge in edges)
-        most = _NEGLIGIBLE * epsilon * epsilon / max(float(gram.diagonal.max()), LEAST_NORM)
+        most = _NEGLIGIBLE * size * size / max(float(gram.diagonal.max()), LEAST_NORM)
         tube.rounding = float(min(cost, most))
     return tube
 

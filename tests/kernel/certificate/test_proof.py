@@ -281,9 +281,11 @@ def test_a_constant_that_touches_both_edges_of_the_tube_is_optimal(ones, point):
 
 @pytest.mark.parametrize("C", [10, 1e9])
 @pytest.mark.parametrize(("y", "epsilon"), [(np.full(30, 3.7), 0), (Y, 0.5)])
-def test_a_tube_that_holds_a_constant_costs_nothing_whatever_the_shift(y, epsilon, C):
+def test_a_constant_that_touches_the_tube_is_optimal_whatever_the_shift(y, epsilon, C):
     fit = cm.solve(cm.SVR(X @ X.T, y, C, epsilon, Precomputed()))
-    assert (fit.lower, fit.upper, fit.proved) == (0, 0, True)
+    assert fit.status == "optimal" and fit.lower == 0 and fit.upper < 1e-9
+    # Rounding leaves K indefinite, so its dual rises above 0, and no proof may end there.
+    assert fit.upper > 1e-20 if fit.proved else "semidefinite" in fit.caveats[0]
 
 
 @pytest.mark.parametrize("targets", [[0.7, 0.9], [100.1, 100.3]])
