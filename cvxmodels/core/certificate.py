@@ -53,7 +53,7 @@ class Certificate:
     lower, upper   bounds on the optimum, already widened for rounding
     primal, dual   the repaired points that give them; for a `verdict`, the ray
     scale          the gap's denominator while the interval contains 0: the objective's weakest
-                   variation around the primal point, which no penalty or offset can enlarge
+                   variation around the primal point, and not that of a penalty or an offset
     conditions     the KKT conditions at the repaired points; None where there are none to check
     caveats        one for each reason why an end is not proved
     verdict        set once infeasibility or unboundedness is established
