@@ -63,7 +63,7 @@ def binding_domains(problem: cp.Problem, value: Callable[[Any], Any]) -> list[st
             if entries.min() <= _NEAR_ZERO * max(1.0, entries.max()):
                 return [
                     f"CVXPY defines {shown(node)} only where its base is at least 0, and this "
-                    f"point is at or near that limit. For the whole line, write cp.abs(base)**{p:g}."
+                    f"point is at or near that limit. For any base, write cp.abs(base)**{p:g}."
                 ]
     return []
 

@@ -75,9 +75,11 @@ def hierarchy_rows(
         value = solution.upper if problem.maximizes else solution.lower
         if bound != value or (kind in KINDS[1:] and is_rounded(stated(), str(kind))):
             bound = sense * min(sense * value, sense * searched)
-        near = bound == value or relative_gap(bound, value, found.certificate.scale) <= 2 * job.tol
+        # A search that ends at exactly [0, 0] has needed no scale.
+        scale = found.certificate.scale or (solution.certificate.scale if searched == best else 0.0)
+        near = bound == value or relative_gap(bound, value, scale) <= 2 * job.tol
         details = {} if near else {"unproved": value}
-        ends = {"upper" if problem.maximizes else "lower": bound}
+        ends = {"upper" if problem.maximizes else "lower": bound, "scale": scale}
         beside = dataclasses.replace(found.certificate, **ends, on_lattice=False, verdict=None)  # type: ignore[arg-type]
         tight = beside.gap <= 2 * job.tol or bound == searched == sense * math.inf
         name = kind if isinstance(kind, str) else f"order {kind}"

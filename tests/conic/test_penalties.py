@@ -137,3 +137,12 @@ def test_hundreds_of_variables_are_measured_in_every_direction():
     Q = np.eye(400) - (1 - 1e-8) * np.outer(along, along)
     solution = cm.solve(problem := least(cp.quad_form(x - 1, Q), x >= -2, x <= 3))
     assert cm.certify(problem, {x: 1 + along}, solution.dual).status == "bracketed"
+
+
+@pytest.mark.slow
+def test_hundreds_of_variables_beside_an_integer_hide_no_weak_direction():
+    u, v, k = cp.Variable(2), cp.Variable(600), cp.Variable(integer=True, bounds=[0, 1])
+    Q = np.array([[1, -1], [-1, 1]]) + 1e-8 * np.eye(2)
+    problem = least(cp.quad_form(u, Q) + cp.sum_squares(v) + k)
+    poor = {u: [5.0, 5.0], v: np.zeros(600), k: 0}
+    assert cm.certify(problem, poor, cm.solve(problem).dual).status == "bracketed"

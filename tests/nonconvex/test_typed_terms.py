@@ -26,7 +26,7 @@ OTHERS = [
     cp.sum(cp.sum(misfit**2, axis=0) @ W) - cp.quad_over_lin(v * x, 0.7),
     W[0] @ cp.sum_squares(misfit, axis=1) + cp.sum(cp.abs(v - x) ** 2) + cp.norm(v) ** 4,
     cp.sum(-(cp.square(x * y) * W)) + cp.sum(misfit**2 / 3 + column + row),
-    cp.sum(cp.norm(misfit, 2, axis=0) ** 2) + cp.quad_form(v, W + W.T) + 0 * x**3,
+    cp.sum(cp.norm(misfit, 2, axis=0) ** 2) + cp.quad_form(v, W + W.T) + 0 * (x**20) ** 20,
     cp.sum(cp.multiply(W[0], cp.sum_squares(v * x))) + cp.sum(cp.square(v) * y) + (v**2) @ v,
 ]
 
@@ -57,3 +57,13 @@ def test_a_penalty_does_not_make_the_wrong_well_optimal():
     solution = cm.solve(problem)
     assert solution.status == "optimal" and solution.primal["x"] == -0.9
     assert cm.certify(problem, {"x": 0.7}, solution.dual).status == "bracketed"
+
+
+def test_a_long_sum_of_squares_is_multiplied_out():
+    A = np.random.default_rng(0).normal(size=(2000, 2))
+    assert not Polynomials.of(cp.Problem(cp.Minimize(cp.sum_squares(A @ v - 1) + x * y))).text
+
+
+def test_a_relaxation_is_tight_beside_an_exact_fit():
+    rows = cm.hierarchy(cp.Problem(cp.Minimize((x * y - 1) ** 2 + (x - 1) ** 2))).rows
+    assert [(row.name, row.tight) for row in rows] == [("order 2", True), ("search", True)]

@@ -426,6 +426,7 @@ def test_an_error_in_x_that_leaves_the_objective_is_accepted():
     assert cm.certify(model, {"x": [1, 1 - 1e-4, 0]}).status == "bracketed"
 
 
+@pytest.mark.slow
 def test_rounded_rows_do_not_excuse_nearly_singular_integer_rows_in_a_large_matrix():
     rng, identity = np.random.default_rng(0), sp.eye_array(1500, format="csr")
     edges = sp.hstack([identity - identity[rng.permutation(1500)] for _ in range(3)])

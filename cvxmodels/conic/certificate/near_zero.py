@@ -128,7 +128,9 @@ def weakest_variation(
     slopes = np.maximum(column_max(A, prices), abs(program.c))
     share = prices * row_max(A, 1 / np.maximum(slopes, 1e-300))
     active &= ~cones.equalities | (share > _REACH) | (curvature > 0)
-    active &= (prices > 0) | (curvature > 0)
+    # At a degenerate vertex some multipliers are 0. With curved cones a 0 may hide a tiny one.
+    if len(integers) or (cones.polyhedral and y.any()):
+        active &= (prices > 0) | (curvature > 0)
     # The argument of a square has the slope of that square, however large its cone's multipliers.
     prices = np.where((curvature > 0) & ~cones.equalities, curvature * abs(slack), prices)
     of_rows = (prices * rows + curvature * rows**2 / 2)[active & np.isfinite(rows)]

@@ -110,7 +110,9 @@ def _leading(
     """
     if not gram.kernel.mercer:
         entries = np.sort(entries[: _MOST_MATRIX_ROWS // copies])
-        return entries, Eigenfactor(gram.block(entries // width, entries // width)).features
+        factor = Eigenfactor(gram.block(entries // width, entries // width))
+        # Each equation is scaled up to 1, so a feature that is only rounding error must go.
+        return entries, factor.features[:, factor.values >= LAST_DIGITS * factor.values[0]]
     X = overlap.coordinates(gram, entries // width, powers)
     equations = copies * (1 + sum(math.comb(X.shape[1] + p - 1, p) for p in powers))
     kept = np.argsort(entries[: int(_MOST_CELLS // min(equations, _MOST_CELLS))])

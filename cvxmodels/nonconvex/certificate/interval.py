@@ -20,6 +20,7 @@ from cvxmodels.numerics.verified.rounding import round_down, round_up
 
 # Of the scale: a tenth of the default tol. Up to this, the rounding of the data may count as 0.
 _NEGLIGIBLE = 1e-7
+_LOOSEST_TOL = 1e-3  # in common use, since an incumbent is made before its gap is known
 
 
 class Incumbent(NamedTuple):
@@ -53,7 +54,8 @@ def incumbent(root: Root, x: Witness, y: Array) -> Incumbent:
         return Incumbent(_exact_value(program, vector), point, np.zeros(0), found.caveat)
     (reach, width), scale = near_zero.rounding(prover, point, y, root.integers), 0.0
     if -reach <= value <= max(reach, 1.0):  # Otherwise no interval around 0 can pass.
-        scale = near_zero.weakest_variation(program, vector, y, root.integers)
+        needed = max(value, reach) / _LOOSEST_TOL
+        scale = near_zero.weakest_variation(program, vector, y, root.integers, needed)
     rounding = max(width, min(reach, _NEGLIGIBLE * scale))
     return Incumbent(value, point, y, found.caveat, scale, rounding)
 

@@ -22,7 +22,9 @@ from cvxmodels.conic.compiler.parametrization import value_of
 from cvxmodels.nonconvex.data.expansion import Expansion, is_size
 from cvxmodels.numerics.arrays import Array
 
-_MAX_PRODUCTS = 100_000  # of two terms in reading the text, which take about a tenth of a second
+# Reading the text takes these products of two terms, in about a tenth of a second. Each term of
+# the text costs as much as several more.
+_MAX_PRODUCTS, _OVERHEAD = 20_000, 20
 
 
 def typed_text(objective: Any, expand: Expansion) -> str:
@@ -30,7 +32,9 @@ def typed_text(objective: Any, expand: Expansion) -> str:
     terms, products = [], 0
     for weights, bases, power in _terms(objective, np.array(fmpq(1)), expand):
         for weight, base in np.broadcast(weights, bases):
-            products += len(base) ** power
+            if not (weight and base):
+                continue
+            products += len(base) ** power + _OVERHEAD
             if products > _MAX_PRODUCTS:
                 return ""
             terms.append(f"({weight})*({base})^{power}")

@@ -317,3 +317,9 @@ def test_the_rounding_of_the_targets_excuses_no_cost_in_w():
     assert cm.solve(model).value == pytest.approx((np.spacing(1e9) / 3) ** 2 / 2, rel=1e-6, abs=0)
     for w in 10.0, 1e-5:
         assert cm.certify(model, {"w": [w], "b": -1.5 * w}).status == "bracketed"
+
+
+def test_a_feature_that_is_rounding_error_does_not_hide_an_exact_overlap():
+    rows = np.array([[1.0, -1], [-2, -1], [0, -2], [-1, 0]])
+    fit = cm.solve(cm.SVM(rows @ rows.T, [0, 0, 1, 1], C=np.inf, kernel=Precomputed()))
+    assert (fit.status, fit.proved) == ("infeasible", True)
