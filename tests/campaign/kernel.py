@@ -193,6 +193,7 @@ class Truth:
 
     def of_tube(self, y, C, weights, epsilon):
         """Only a constant f may pass with a gap around 0, in a tube that it misses by a last digit.
+        With a matrix, whose diagonal may be shifted, the tube may also just hold it.
 
         It may cost what moving the targets by that digit would save, but at any C no more than a
         sliver of the least ½‖w‖² that moves f across the tube.
@@ -201,9 +202,9 @@ class Truth:
         if self.optimum is None and self.convex:
             self.optimum = oracle.tube_optimum(machine.K, y, C, weights, epsilon)
         miss = targets.max() - targets.min() - 2 * Fraction(epsilon)
-        if 0 < miss <= Fraction(2.0**-50) * abs(targets).max():
+        if (miss > 0 or self.form == "matrix") and miss <= Fraction(2.0**-50) * abs(targets).max():
             largest = machine.K.diagonal().max() or Fraction(1, 10**400)
-            self.of_constant = Fraction(epsilon) ** 2 / largest / 10**7
+            self.of_constant = Fraction(epsilon or 1) ** 2 / largest / 10**7
             if self.form != "matrix":
                 self.of_constant = min(self.of_constant, 2 * miss * machine.costs.sum())
 

@@ -6,6 +6,7 @@ import pytest
 
 import cvxmodels as cm
 from cvxmodels import sos
+from tests.campaign.search import FAULTS, results
 from tests.conic.catalog import least, most
 from tests.conic.test_honesty import attempt
 
@@ -146,3 +147,9 @@ def test_hundreds_of_variables_beside_an_integer_hide_no_weak_direction():
     problem = least(cp.quad_form(u, Q) + cp.sum_squares(v) + k)
     poor = {u: [5.0, 5.0], v: np.zeros(600), k: 0}
     assert cm.certify(problem, poor, cm.solve(problem).dual).status == "bracketed"
+
+
+@pytest.mark.parametrize("seed", [6000237, 6001047])
+def test_a_poor_point_is_judged_where_it_is_and_not_where_its_repair_lands(seed):
+    found = list(results("conic", [seed], 2, "penalty"))
+    assert [(r.kind, r.outcome in FAULTS) for r in found] == [("penalty", False)] * 3

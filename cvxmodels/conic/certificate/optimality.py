@@ -173,9 +173,11 @@ class Prover(IntervalProver):
         excess = lower - value - rounding.reach
         if excess > 0 and found.within(1e-3):
             conditions += (Condition("primal_feasibility", "objective", excess / (size or excess)),)
-        # Where the origin has taken the place of a distant point, the gap says nothing of that one.
-        distant = (abs(x) > _BESIDE * np.minimum(typical.x, 1.0)).any()
-        if distant and value > upper >= lower > -math.inf and not proof.above.witness.vector.any():
+        # Where the repair or the origin has taken a point far away, the gap says nothing of it.
+        proved = proof.above.witness.vector
+        near = _BESIDE * np.maximum(abs(proved), np.minimum(typical.x, 1.0))
+        replaced = (abs(x - proved) > near).any() and (lower <= 0 <= upper or not proved.any())
+        if replaced and value > upper >= lower > -math.inf:
             gap = relative_gap(
                 lower, value, near_zero.weakest_variation(program, x, y), rounding.width
             )
