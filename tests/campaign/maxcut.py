@@ -5,6 +5,7 @@ import tempfile
 from contextlib import nullcontext
 from fractions import Fraction
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 from unittest import mock
@@ -80,7 +81,8 @@ def solutions(claims, problem, tol, seed):
     """The solve, then that solution from a file, and then `certify` at disturbed points."""
     # The oracle needs thin graphs. Elimination would solve them all, and no relaxation be tested.
     thin = "cvxmodels.maxcut.search.exact.LARGEST_TABLE"
-    with mock.patch(thin, 0) if seed % 5 < 3 else nullcontext():
+    eliminates = find_spec("cvxmodels.maxcut") is not None  # Release 0.1.0 does not.
+    with mock.patch(thin, 0) if eliminates and seed % 5 < 3 else nullcontext():
         found, rng = claims.solve(problem, tol=float(tol), seed=seed), np.random.default_rng(seed)
     yield found
     again = cm.certify(problem, found.primal, found.dual, tol=found.tol)
