@@ -174,9 +174,9 @@ class Prover(IntervalProver):
         if excess > 0 and found.within(1e-3):
             conditions += (Condition("primal_feasibility", "objective", excess / (size or excess)),)
         # Where the repair or the origin has taken a point far away, the gap says nothing of it.
-        proved = proof.above.witness.vector
-        near = _BESIDE * np.maximum(abs(proved), np.minimum(typical.x, 1.0))
-        replaced = (abs(x - proved) > near).any() and (lower <= 0 <= upper or not proved.any())
+        witness = proof.above.witness.vector
+        near = _BESIDE * np.maximum(abs(witness), np.minimum(typical.x, 1.0))
+        replaced = (abs(x - witness) > near).any() and (lower <= 0 <= upper or not witness.any())
         if replaced and value > upper >= lower > -math.inf:
             gap = relative_gap(
                 lower, value, near_zero.weakest_variation(program, x, y), rounding.width
