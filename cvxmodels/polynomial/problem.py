@@ -33,10 +33,12 @@ from cvxmodels.polynomial.algebra.polynomial import Polynomial
 from cvxmodels.polynomial.algebra.program import PolyProgram
 from cvxmodels.polynomial.algebra.squares import TypedSquares, typed_squares
 from cvxmodels.polynomial.algebra.typesetting import typeset
+from cvxmodels.polynomial.certificate.combination import COMBINATION, Combinations
 from cvxmodels.polynomial.certificate.contradiction import moved
 from cvxmodels.polynomial.certificate.interval import interval, is_descent_curve, termwise_bound
+from cvxmodels.polynomial.certificate.least_violation import LeastViolation, unproved_point
 from cvxmodels.polynomial.certificate.near_zero import Variation
-from cvxmodels.polynomial.certificate.point import check_point, prove
+from cvxmodels.polynomial.certificate.point import FeasiblePoint, check_point, prove
 from cvxmodels.polynomial.certificate.restoration import ties
 from cvxmodels.polynomial.certificate.witness import SHAPES, SosWitness, dual_bound, dual_ray
 from cvxmodels.polynomial.relaxation.options import valid_order
@@ -111,13 +113,13 @@ class PolynomialSolution(Solution):
         """The identity behind the bound, in SymPy. With `exact`, it is rational and exact.
 
         For an infeasible problem it writes a negative number as a sum that cannot be negative.
-        A bound from branching or from the separate terms has no identity, so relaxations are then
-        solved for one, whose own `bound` may be weaker.
+        A bound from branching or from the separate terms has no identity, nor has a very slight
+        contradiction. Relaxations are then solved for one, whose own `bound` may be weaker.
         """
         from cvxmodels.polynomial.decomposition import decompose, from_typed
 
         problem, dual, empty = self.problem, self.certificate.dual, self.status == "infeasible"
-        if "tree_nodes" in dual or (not dual and math.isfinite(self.bound)):
+        if {"tree_nodes", COMBINATION} & dual.keys() or (not dual and math.isfinite(self.bound)):
             proof = self._relaxed(1 / 30 if problem.integer else 1)  # No order sees integers.
             dual, empty = proof.dual, proof.verdict == "infeasible"
         if "typed" in dual and problem.typed:
@@ -222,6 +224,12 @@ class PolynomialProblem(HardProblem):
         return Variation(self.program, self.frame, str(self.objective))
 
     @cached_property
+    def least_violation(self) -> LeastViolation:
+        """What finds and proves a contradiction that is too slight for a relaxation."""
+        texts = reading.listed(self.constraints)
+        return LeastViolation(Combinations(self.program, self.frame, texts))
+
+    @cached_property
     def trivial_bound(self) -> float:
         """A lower bound that needs no relaxation."""
         return self._trivial_bound_of(self.program)
@@ -313,24 +321,39 @@ class PolynomialProblem(HardProblem):
         program, n = self.program, self.program.n
         listed = np.reshape(primal.get("minimizers", ()), (-1, n)).astype(float)
         minimizers = [point for x in listed if (point := check_point(program, x))]
-        best = check_point(program, np.array(primal["x"], float)) if "x" in primal else None
+        given = np.array(primal["x"], float) if "x" in primal else None
+        best = None if given is None else check_point(program, given)
         best = best or min(minimizers, key=lambda point: point.upper, default=None)
+        best = best and prove(program, self.frame, best)
+        if not best and given is not None and (best := self.least_violation.accepted(given)):
+            near = filter(self.least_violation.combinations.is_within_last_digits, listed)
+            minimizers = [unproved_point(program, x) for x in near]
         found = {}
-        if best := best and prove(program, self.frame, best):
+        if best:
             rows = [point.x for point in ties(program, self.frame, minimizers, best)]
             own = len(self.names)
             found = {"x": best.x[:own], "minimizers": np.reshape(rows, (-1, n))[:, :own]}
         if self.typed and self.typed.floor > bound:
             dual = {"typed": 1.0}
         bound = max(bound, self.trivial_bound)
-        if best and not best.proved:  # Any number bounds a problem that has no exact solution.
-            other = moved(program, best.x)
-            bound = min(bound, max(dual_bound(other, dual)[0], self._trivial_bound_of(other)))
-        proof = interval(program, self.variation, bound, best)
+        proof = interval(program, self.variation, self.bound_beside(best, dual, bound), best)
         return dataclasses.replace(proof, primal=found, dual=dual)
+
+    def bound_beside(self, point: FeasiblePoint | None, dual: Point, bound: float) -> float:
+        """The `bound` from `dual`, lowered to hold for the moved problem if the point needs one.
+
+        Any number bounds a problem that has no exact solution.
+        """
+        if point is None or point.proved:
+            return bound
+        other = moved(self.program, point.x)
+        return min(bound, max(dual_bound(other, dual)[0], self._trivial_bound_of(other)))
 
     def check_ray(self, primal: Point, dual: Point) -> Certificate | None:
         if is_descent_curve(self.program, primal):
             return self.verdict("unbounded", primal)
+        if COMBINATION in dual:
+            holds = self.least_violation.combinations.refutes(dual[COMBINATION], loose=True)
+            return self.verdict("infeasible", {COMBINATION: dual[COMBINATION]}) if holds else None
         ray = dual_ray(self.program, dual, largest_number(reading.listed(self.constraints)))
         return None if ray is None else self.verdict("infeasible", ray)

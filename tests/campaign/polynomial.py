@@ -399,7 +399,7 @@ def draw_contradiction(rng):
     return {
         "side": float(np.round(rng.uniform(0.1, 9), rng.integers(1, 16))),
         "overlap": float(rng.choice([-1, -1, 1]) * 10.0 ** rng.choice([-17, -16, -12, -8, -3, -1])),
-        "shape": rng.choice(["bounds", "planes", "hyperbola"]),
+        "shape": rng.choice(["bounds", "planes", "hyperbola", "tangent"]),
     } | common(rng)
 
 
@@ -411,6 +411,8 @@ def contradiction(claims, side, overlap, shape, **options):
         inequalities, equalities, value = [x - s, more - x], [], s * s
     elif shape == "planes":
         inequalities, equalities, value = [], [x + y - s, (x + y - more) * 3], s * s / 2
+    elif shape == "tangent":
+        inequalities, equalities, value = [x + y - 2 * s, 2 * s * more - f], [], 2 * s * s
     else:
         inequalities, equalities, value = [x * y - s, 2 * more - f], [], 2 * s
     if overlap == 0 or (overlap > 0 and shape != "planes"):

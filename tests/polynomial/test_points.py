@@ -118,11 +118,53 @@ def test_rounding_an_integer_does_not_magnify_the_last_digits(constraints):
 
 
 @pytest.mark.parametrize(
-    "constraint",
-    ["(x - 1)^2 <= -1e-17", f"x^2 - 0.2*x + {0.1**2} == 0", "(x - 1)^2 + (x*y - 2)^2 <= -1e-17"],
+    ("constraints", "value", "move"),
+    [
+        (["(x - 1)^2 <= -1e-17"], 1, "1.0e-17"),
+        ([f"x^2 - 0.2*x + {0.1**2} == 0"], 0.1, "2.0e-18"),
+        (["(x - 1)^2 + (x*y - 2)^2 <= -1e-17"], 1, "1.0e-17"),
+        (["x^2 + y^2 <= 1", "3*x + 4*y >= 5.000000000000001"], 0.6, "e-16"),
+    ],
 )
-def test_an_identity_does_not_refute_the_last_digits(constraint):
-    assert solve("x", constraint, time_limit=0.5).status != "infeasible"
+def test_curved_constraints_that_just_miss_are_moved(constraints, value, move):
+    solution = solve("x", *constraints)
+    for answer in solution, cm.certify(solution.problem, solution):
+        assert (answer.status, answer.proved) == ("optimal", False)
+        assert answer.value == pytest.approx(value) and move in answer.caveats[0]
+    assert cm.certify(solution.problem, {"x": solution.x + 1e-5}).upper == np.inf
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        ["x + y == 1", "x + y == 1 + 1e-13"],
+        ["0.7*x + y <= 1", "y + 0.123456789*z >= 1", "0.7*x - 0.123456789*z >= 1e-12"],
+        ["(x - 1)^2 + (x*y - 2)^2 <= -1e-11"],
+    ],
+)
+def test_a_contradiction_that_no_solver_sees_is_infeasible(constraints, tmp_path):
+    solution = solve("x^2 + y^2", *constraints)
+    assert (solution.status, solution.proved) == ("infeasible", True)
+    solution.save(path := tmp_path / "empty.cvx")
+    assert cm.load(path).status == "infeasible"
+
+
+@pytest.mark.parametrize(
+    ("constraints", "weights"),
+    [
+        (["x + y == 1", "x + y == 1 + 1e-15"], [-1, 1]),
+        (["x + y == 1", "x + (1 + 1e-30)*y == 1 + 1e-12"], [-1, 1]),
+        (["x >= 1", "x >= 0"], [1, -1]),
+        (["x^2 - y^2 <= -1"], [1]),
+        (["(x^2 - 2)^2 - (x*y)^2 <= -1"], [1]),
+        (["(x^2 - 2)^2 >= -1"], [1]),
+        (["x >= 1", "x <= 0"], [0, 0]),
+        (["x >= 1", "x <= 0"], [1, np.nan]),
+    ],
+)
+def test_a_combination_refutes_only_what_is_empty_beyond_its_last_digits(constraints, weights):
+    problem = cm.PolynomialProblem("x", constraints)
+    assert problem.check_ray({}, {"combination": np.array(weights, float)}) is None
 
 
 @pytest.mark.parametrize("offset", ["0", "1e3", "1e9"])

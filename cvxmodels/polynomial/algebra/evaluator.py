@@ -66,6 +66,20 @@ class Evaluator:
         J[:, *self.slope_keys.T] = slopes.T
         return J
 
+    def add_curvatures(self, hessians: Array, curvatures: Array) -> None:
+        """Add each column of weighted second derivatives to its dense Hessian, in place."""
+        np.add.at(hessians.transpose(1, 2, 0), tuple(self.curvature_keys[:, 1:].T), curvatures)
+
+    def weighted_curvatures(self, powers: Array, weights: Array) -> Array:
+        """The second derivatives, each times the weight that its polynomial has at that point."""
+        return (self.curvatures @ powers) * weights[self.curvature_keys[:, 0]]
+
+    def hessian(self, powers: Array, weights: Array) -> Array:
+        """The dense Hessian of a weighted sum of the polynomials, at one point."""
+        H = np.zeros((1, self.n, self.n))
+        self.add_curvatures(H, self.weighted_curvatures(powers, weights[:, None]))
+        return H[0]
+
     def violations(self, constraints: Array) -> Array:
         """The signed violation of each constraint, from their values."""
         return np.where(self.is_inequality, np.minimum(constraints, 0), constraints)

@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from fractions import Fraction
 
 from cvxmodels.errors import InvalidInput
@@ -51,6 +51,12 @@ def largest_number(texts: Iterable[str]) -> Fraction:
     tokens = {token for text in texts for token in _TOKEN.findall(text)}
     numbers = (_number(token).number() for token in tokens if token[0] in "0123456789.")
     return max([Fraction(1), *filter(None, numbers)])  # A coefficient of 1 is not written.
+
+
+def sides(text: str) -> Iterator[tuple[str, str]]:
+    """The texts to the left and the right of each relation, in one that `parse` has accepted."""
+    groups = itertools.groupby(_TOKEN.findall(text.translate(_SPELLINGS)), _RELATIONS.__contains__)
+    return itertools.pairwise(" ".join(tokens) for is_relation, tokens in groups if not is_relation)
 
 
 class Parser:

@@ -31,16 +31,27 @@ class TypedSquares(NamedTuple):
 
 def typed_squares(text: str, program: PolyProgram) -> TypedSquares | None:
     """The squares in `text`, or else completed powers, if they multiply out to the objective."""
+    if typed := written_squares(text, program):
+        return typed
+    # The first relaxation completes a quadratic's squares.
+    return completed_squares(program) if program.objective.degree > 2 else None
+
+
+def written_squares(text: str, program: PolyProgram) -> TypedSquares | None:
+    """The squares in `text`, if they multiply out to the objective."""
     if len(text) <= _MAX_LENGTH:
         with suppress(Refusal, RecursionError):
             parser = SummandParser(text, program)
             terms = parser.summands(Fraction(program.sense))
             roots = [(term.weight, parser.multiplied_out(term, Fraction(1, 2))) for term in terms]
-            if typed := _checked(roots, program):
-                return typed
+            return _checked(roots, program)
+    return None
+
+
+def completed_squares(program: PolyProgram) -> TypedSquares | None:
+    """The objective as a constant plus even powers of affine forms and squares of monomials."""
     with suppress(Refusal):
-        if program.objective.degree > 2:  # The first relaxation completes a quadratic's squares.
-            return _checked(_completed_powers(program.objective), program)
+        return _checked(_completed_powers(program.objective), program)
     return None
 
 

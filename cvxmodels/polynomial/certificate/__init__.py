@@ -6,9 +6,11 @@ What a polynomial problem's `proved` rests on:
     witness       the lower end or a refutation, from one of these two, as the dual point shows:
       identity    a sum-of-squares identity, in floats or in fractions
       region      a search tree, by `propagation` over the columns of `lifting`
+    combination   a refutation from one multiplier for each constraint, in fractions
 
 A relaxation's own ends and rays need `moment_problem` too.
 
-The rest cannot make a bound false. `repair`, `rational` and `restoration` only offer witnesses,
-`near_zero` and `second_order` measure a gap, and `contradiction` admits a point that is not proved.
+The rest cannot make a bound false. `repair`, `rational` and `restoration` only offer witnesses, and
+`near_zero` and `second_order` measure a gap. `contradiction` and `least_violation` admit a point
+that is not proved.
 """

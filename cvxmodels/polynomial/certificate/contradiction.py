@@ -15,6 +15,7 @@ import numpy as np
 
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.rounding import LAST_DIGITS
+from cvxmodels.polynomial.algebra.frame import Frame
 from cvxmodels.polynomial.algebra.polynomial import Polynomial, exact_point
 from cvxmodels.polynomial.algebra.program import PolyProgram
 from cvxmodels.polynomial.relaxation.layout import MomentLayout
@@ -52,21 +53,28 @@ def moved(program: PolyProgram, x: Array) -> PolyProgram:
     return dataclasses.replace(program, inequalities=sides[:split], equalities=sides[split:])
 
 
+def data_size(g: Polynomial, largest: Fraction, frame: Frame) -> Fraction:
+    """The size of a constraint's data, whose last digits are in doubt.
+
+    They are no larger than `largest`, the largest number that was typed, since multiplying out
+    (x - 1000)⁶ exactly does not make them less accurate. Nor are they larger than its terms on the
+    frame's unit cube, so that small units hide no contradiction.
+    """
+    return min(g.largest, largest, abs(g).at(frame.reach))
+
+
 def survives_last_digits(layout: MomentLayout, x: Array, p: Array, largest: Fraction) -> bool:
     """Whether a refutation holds on the unit cube if each constant moves in its last digits.
 
-    x holds its Gram matrices and p its equalities' multipliers. A constraint's data are no larger
-    than `largest`, since multiplying out (x - 1000)⁶ exactly does not make them less accurate. Nor
-    are they larger than its terms on the cube, so that small units hide no contradiction.
+    x holds its Gram matrices and p its equalities' multipliers. `largest` is as in `data_size`.
     """
     program, bases = layout.program, layout.bases
     owners = np.repeat(bases.owners, layout.sdp.sizes**2)
     owners = np.append(owners, bases.shift_owners + len(program.inequalities) + 1)
     weights = np.bincount(owners, abs(np.append(x, p)), len(program.polynomials))[1:]
     given = program.frame.inverse_forms().put_into(program.constraints)
-    reach = exact_point(abs(program.frame.centre) + program.frame.radii)
     sizes = (
-        min(g.largest, largest / unit, abs(g).at(reach))
+        data_size(g, largest / unit, program.frame)
         for g, unit in zip(given, program.units, strict=True)
     )
     cost = sum(Fraction(weight) * size for weight, size in zip(weights, sizes, strict=True))

@@ -99,7 +99,7 @@ class Restorer:
         if not program.constraints or evaluator.fixed.all():
             yield from filter(None, [check_point(program, x)])
             return
-        values, depths, violation = self._constraints(x), list(_DEPTHS), math.inf
+        values, depths, violation = self.constraints(x), list(_DEPTHS), math.inf
         for depth in depths:
             active = np.flatnonzero(~one_sided | (values < self.active))
             slopes = evaluator.slopes @ evaluator.powers(frame.inward(x))
@@ -110,7 +110,7 @@ class Restorer:
             step = np.linalg.lstsq(J, aims - values[active], rcond=1e-10)[0] * frame.scale
             x = np.where(program.whole, x, x + step)
             x[abs(x) < 4 * EPS * frame.radii] = 0
-            values = self._constraints(x)
+            values = self.constraints(x)
             if point := check_point(program, x):
                 if (values[one_sided] >= 0).all():
                     yield point
@@ -121,7 +121,7 @@ class Restorer:
                 depths += [0] * (len(depths) < _MAX_STEPS)
         yield from outside[:1]
 
-    def _constraints(self, x: Array) -> Array:
+    def constraints(self, x: Array) -> Array:
         """The normalized constraints, evaluated exactly and rounded down."""
         if not np.isfinite(x).all():
             return np.full(len(self.framed.units), np.nan)

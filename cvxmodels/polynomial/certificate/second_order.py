@@ -29,7 +29,11 @@ _KANTOROVICH = 1 / 4  # The theorem needs 1/2. With half of that, the eigenvalue
 
 
 def least_rise(program: PolyProgram, u: Array, fixed: Array) -> float:
-    """The least of those rates at u, or 0 if floats do not show u to be such a minimizer.
+    """The least rate at which the objective rises from u along a feasible direction.
+
+    That is the least of the binding inequalities' multipliers and of the eigenvalues of the reduced
+    Hessian. Directions in which the objective is exactly constant are left out. The result is 0
+    unless floats show that u meets the second-order sufficient conditions.
 
     `program` is normalized, with u in its unit cube. The variables in the mask `fixed` stay as
     they are, and the result is infinite if no direction is left.
@@ -42,10 +46,7 @@ def least_rise(program: PolyProgram, u: Array, fixed: Array) -> float:
     multipliers, binding = _multipliers(slopes[0], slopes[1:], active, inequality)
 
     weights = np.append(1.0, -multipliers)
-    owner, *entry = evaluator.curvature_keys.T
-    hessian = np.zeros((program.n, program.n))
-    np.add.at(hessian, tuple(entry), weights[owner] * (evaluator.curvatures @ powers)[:, 0])
-    hessian, normals = hessian[np.ix_(free, free)], slopes[1:][binding]
+    hessian, normals = evaluator.hessian(powers, weights)[np.ix_(free, free)], slopes[1:][binding]
     # On the unit cube, a term's coefficient times its degree cubed bounds its third derivatives.
     bounds = [abs(p.coefficients) @ mono.degrees(p.monomials) ** 3 for p in program.polynomials]
     lipschitz = abs(weights) @ bounds
@@ -65,8 +66,11 @@ def least_rise(program: PolyProgram, u: Array, fixed: Array) -> float:
 
 
 def _level_directions(program: PolyProgram, u: Array, free: Array, binding: Array) -> Array:
-    """Orthonormal columns along which the objective is exactly constant, once the fixed variables
-    have their values and multiples of the binding constraints are taken out. They hide nothing.
+    """An orthonormal basis, in the free variables, of the directions that leave f exactly constant.
+
+    Here f is the objective with the fixed variables at their values, reduced modulo the binding
+    constraints in rational arithmetic. The Hessian is singular along these directions, but no lower
+    point lies there, unlike in a valley that is flat only to rounding.
     """
     from cvxmodels.polynomial.algebra.elimination import remainders
 

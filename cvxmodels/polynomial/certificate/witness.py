@@ -20,6 +20,7 @@ from cvxmodels.errors import InvalidInput
 from cvxmodels.numerics.verified.rounding import reciprocal_power_of_two, round_down
 from cvxmodels.polynomial.algebra.frame import Frame
 from cvxmodels.polynomial.algebra.program import PolyProgram
+from cvxmodels.polynomial.certificate.combination import COMBINATION
 from cvxmodels.polynomial.certificate.contradiction import survives_last_digits
 from cvxmodels.polynomial.certificate.identity import exact_bound, float_bound, in_user_units
 from cvxmodels.polynomial.certificate.lifting import CLIQUES
@@ -33,6 +34,7 @@ from cvxmodels.polynomial.relaxation.options import within_floats
 SHAPES: Shapes = {
     **dict.fromkeys(("order", "denominator", "bound", "typed", "ceiling"), ()),
     **dict.fromkeys(("gram", "faces", "multipliers", "centre", "scale", "axes", CLIQUES)),
+    COMBINATION: (None,),
     **TREE.shapes,
     **dict.fromkeys(("factors", "triangles", *Bases._fields, *format1.ENTRIES)),
 }

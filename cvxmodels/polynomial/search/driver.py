@@ -23,6 +23,7 @@ from cvxmodels.numerics.machine import memory_refusal
 from cvxmodels.numerics.verified.rounding import round_up
 from cvxmodels.polynomial.algebra import monomials as mono
 from cvxmodels.polynomial.algebra.frame import Frame
+from cvxmodels.polynomial.certificate.combination import COMBINATION
 from cvxmodels.polynomial.certificate.interval import interval
 from cvxmodels.polynomial.engines.work import ASSEMBLY, fits
 from cvxmodels.polynomial.lasserre_solution import RelaxationSolution
@@ -47,7 +48,7 @@ class PolynomialSearch(Search):
         budget = min(max(Budget.usual, Budget.per_variable * problem.program.n), Budget.first)
         super().__init__(job, "local search", budget)
         self.problem, self.program = problem, problem.program
-        self.local = LocalSearch(problem.program, problem.frame, job)
+        self.local = LocalSearch(problem.program, problem.frame, job, problem.least_violation)
         self.branching = Branching(self.local, problem.variation, self.budget if branch else 0)
         self.lower = -math.inf  # from the relaxations, with `dual` as its witness
         self.dual: Point = {}
@@ -112,6 +113,7 @@ class PolynomialSearch(Search):
             idle = 0 if self.lower > before else idle + 1
         if not (self.verdict or self.job.expired()) and (self.proof.caveats or not self.closed()):
             self.local.multistart(Budget.last_starts)
+            self.look_for_conflict()
         self.branch(math.inf)
         return self.conclusion()
 
@@ -168,8 +170,23 @@ class PolynomialSearch(Search):
             self.local.try_objective_scale()
         elif self.local.best and self.local.may_tie:
             self.local.multistart()
+        self.look_for_conflict()
+        is_moved = self.local.best and not self.local.best.proved
+        if is_moved and (wide := self.problem.least_violation.frame) is not self.problem.frame:
+            self.local.move_to(wide)  # A relaxation that saw the contradiction would give no bound.
         if (typed := self.problem.typed) and (best := self.local.best) and not self.closed():
             self.local.take(nearest_zero(self.program, typed, self.problem.frame, best.x))
+
+    def look_for_conflict(self) -> None:
+        """Constraints may contradict each other by less than the relaxations' accuracy.
+
+        A search without a tree is one for an identity, which this would not give.
+        """
+        while self.branching.budget and self.local.misses and not (self.verdict or self.local.best):
+            weights = self.problem.least_violation.conflict_near(self.local.misses.pop())
+            if weights is not None:
+                self.verdict = self.problem.check_ray({}, {COMBINATION: weights})
+                self.solver = "local search"
 
     def look_for_curve(self) -> None:
         bounded = self.best_bound > -math.inf
@@ -305,7 +322,9 @@ class PolynomialSearch(Search):
             if verdict := self.problem.check_ray({}, dual):
                 self.verdict, self.solver = verdict, solution.solver
         elif self.lower < bound < math.inf and not solution.certificate.verdict:
-            self.lower, self.dual, self.solver = bound, dual, solution.solver
+            bound = self.problem.bound_beside(self.local.best, dual, bound)
+            if bound > self.lower:
+                self.lower, self.dual, self.solver = bound, dual, solution.solver
         self.local.follow_moments(solution, self.closed())
         self.report()
         last = solution.attempts[-1]

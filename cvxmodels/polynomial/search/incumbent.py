@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import deque
 from collections.abc import Sequence
 from typing import Any
 
@@ -20,6 +21,7 @@ from cvxmodels.polynomial.algebra.frame_choice import (
     power_of_two,
 )
 from cvxmodels.polynomial.algebra.program import PolyProgram
+from cvxmodels.polynomial.certificate.least_violation import LeastViolation
 from cvxmodels.polynomial.certificate.point import FeasiblePoint, check_point
 from cvxmodels.polynomial.certificate.restoration import Restorer, better, ties
 from cvxmodels.polynomial.lasserre_solution import RelaxationSolution
@@ -33,6 +35,7 @@ _MAGNIFICATION = 64  # by which a frame shrinks to look closer at a point
 _RUNAWAY = 1e3  # A point this far out in the frame may be on its way to infinity.
 _SQP_VARIABLES = 60  # Its steps are dense, and it cannot be stopped by the clock.
 _SQP_STARTS = 4
+_FAILURES = 5  # ends of one batch of descents that may fail to be made feasible
 _PATIENCE = 2  # relaxations whose random points may find nothing better
 _NOISY_DEGREE = 20  # above which the terms in a centred frame can cancel most digits
 _ENUMERATED = 12  # two-valued variables up to which every point is tried
@@ -45,9 +48,19 @@ class LocalSearch:
     """`best` is the lowest feasible point, and `minima` are local minimizers about as low.
 
     framed, initial   the problem in the `frame` in which descents now run, and in its first frame
+    least_violation   with this, constraints that contradict in their last digits are moved
+    misses            the latest ends of descents that could not be made feasible
     """
 
-    def __init__(self, program: PolyProgram, frame: Frame, job: Job) -> None:
+    def __init__(
+        self,
+        program: PolyProgram,
+        frame: Frame,
+        job: Job,
+        least_violation: LeastViolation | None = None,
+    ) -> None:
+        self.least_violation = least_violation
+        self.misses = deque[Array](maxlen=_FAILURES)
         self.program, self.job, self.rng = program, job, np.random.default_rng(job.seed)
         self.best: FeasiblePoint | None = None
         self.minima: list[FeasiblePoint] = []
@@ -165,7 +178,7 @@ class LocalSearch:
         seen, lowest, failed = self._kept(), np.inf, list[Array]()
         for k in np.lexsort((ends.values, ~feasible)):
             u, value, converged = ends.points[k], ends.values[k], ends.converged[k]
-            if len(failed) > 4 or (self.best and self.job.expired()):
+            if len(failed) >= _FAILURES or (self.best and self.job.expired()):
                 break
             # A minimizer is kept if it ties with the lowest. Any other end must beat that.
             margin = _LEVEL * (1 + abs(value)) if feasible[k] else 1e-3
@@ -176,7 +189,8 @@ class LocalSearch:
             if not self._is_known(u, value, seen):
                 if (found := self.restorer.restore(u, self.best)) is None:
                     failed.append(u)
-                    continue
+                    if (found := self._moved(u)) is None:
+                        continue
                 noisy = ends.last_steps[k] > 1e-7 or self.program.objective.degree > _NOISY_DEGREE
                 if converged and noisy and len(self.minima) < 8:
                     found = self._polished(found)
@@ -187,6 +201,13 @@ class LocalSearch:
             if self.best and self.best.proved:  # Otherwise a higher end may have a proof.
                 lowest = min(lowest, value)
         return ends.points[ends.violations.argsort()]
+
+    def _moved(self, u: Array) -> FeasiblePoint | None:
+        """A point near u that needs the constraints' constants moved, while none is proved."""
+        if self.least_violation is None or (self.best and self.best.proved):
+            return None
+        self.misses.append(x := self.frame.outward(u))
+        return self.least_violation.point_near(x)
 
     def _kept(self) -> Array:
         return self.frame.inward(np.reshape([p.x for p in self.minima], (-1, self.program.n)))

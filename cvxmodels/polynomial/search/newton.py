@@ -112,7 +112,7 @@ def _step(
     estimate = _multipliers(evaluator, values[1:], lam, rho)
     weights = np.vstack([np.ones_like(rho), -estimate])
     stiffness = np.vstack([0 * rho, rho * (~evaluator.is_inequality | (estimate > 0))])
-    curvatures = (evaluator.curvatures @ powers) * weights[evaluator.curvature_keys[:, 0]]
+    curvatures = evaluator.weighted_curvatures(powers, weights)
     size = 1 + abs(u).max(axis=0)
     step, gain = newton(evaluator, evaluator.slopes @ powers, curvatures, weights, stiffness, size)
     length = abs(step).max(axis=0) / size
@@ -148,7 +148,7 @@ def _dense_newton(
     J = evaluator.jacobians(slopes) * free
     gradient = (weights.T[:, None] @ J).mT
     H = J.mT @ (stiffness.T[:, :, None] * J)
-    np.add.at(H.transpose(1, 2, 0), tuple(evaluator.curvature_keys[:, 1:].T), curvatures)
+    evaluator.add_curvatures(H, curvatures)
     H *= np.outer(free, free)
     broken = ~(np.isfinite(H).all(axis=(1, 2)) & np.isfinite(gradient).all(axis=(1, 2)))
     H[broken], gradient[broken] = np.eye(n), 0

@@ -1,0 +1,113 @@
+"""A proof that constraints contradict each other by less than a solver can see.
+
+Theorem. Let yᵢ ≥ 0 for each inequality gᵢ ≥ 0, and let yᵢ be any number for each equality gᵢ = 0.
+If -Σ yᵢgᵢ is a constant c > 0 plus squares, then no point is feasible. Nor is any if each gᵢ is
+moved by a constant dᵢ, as long as Σ |yᵢdᵢ| < c.
+
+For linear constraints this is Farkas's lemma, and for quadratic ones the easy half of the S-lemma
+(Pólik and Terlaky, A survey of the S-lemma, SIAM Review 49, 2007). The squares are completed in
+rational arithmetic, so c may be as small as it likes.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+import numpy as np
+
+from cvxmodels.numerics.arrays import Array
+from cvxmodels.numerics.verified.rounding import LAST_DIGITS
+from cvxmodels.polynomial.algebra.frame import Frame
+from cvxmodels.polynomial.algebra.parser import largest_number, sides
+from cvxmodels.polynomial.algebra.polynomial import Polynomial, exact_point, total
+from cvxmodels.polynomial.algebra.program import PolyProgram
+from cvxmodels.polynomial.algebra.squares import completed_squares, written_squares
+from cvxmodels.polynomial.certificate.contradiction import data_size
+
+COMBINATION = "combination"  # in a dual point: the yᵢ, for the constraints once normalized
+# These two only choose which y are tried. Multipliers are good to about 1e-15, so a sum that loses
+# nine digits is meant to be 0, and fractions with denominators up to 1e6 are told apart.
+_CANCELLED, _DENOMINATOR = 1e-9, 10**6
+
+
+@dataclass(frozen=True, eq=False)
+class Combinations:
+    """The contradictions among the constraints of `program`, which were typed as `texts`."""
+
+    program: PolyProgram
+    frame: Frame
+    texts: Sequence[str]
+
+    @cached_property
+    def last_digits(self) -> list[Fraction]:
+        """How far each constraint's constant may move without changing what was meant."""
+        largest, share = largest_number(self.texts), Fraction(LAST_DIGITS)
+        return [share * data_size(g, largest, self.frame) for g in self.program.constraints]
+
+    def is_within_last_digits(self, x: Array) -> bool:
+        """Whether such moves make x feasible. Its integers must be whole as they are."""
+        if not np.isfinite(x).all() or (x[self.program.whole] % 1).any():
+            return False
+        misses = zip(self.program.misses(exact_point(x)), self.last_digits, strict=True)
+        return all(abs(miss) <= allowed for miss, allowed in misses)
+
+    def refutes(self, weights: Array, loose: bool) -> bool:
+        """Whether multipliers near these prove that no point is feasible.
+
+        With `loose`, that must hold however the constants move in their last digits.
+        """
+        program, weights = self.program, np.asarray(weights, float)
+        if weights.shape != (len(program.constraints),) or not np.isfinite(weights).all():
+            return False
+        if not len(used := np.flatnonzero(weights)):
+            return False
+        used = used[np.argsort(abs(weights[used]), kind="stable")]
+        rows, signed = [program.constraints[i] for i in used], used < len(program.inequalities)
+        moves = [loose * self.last_digits[i] / g.unit for i, g in zip(used, rows, strict=True)]
+        rows = [g.normalized() for g in rows]
+        for y in _exact_multipliers(rows, weights[used] / abs(weights).max()):
+            if any(a < 0 for a in np.array(y)[signed]):
+                continue
+            c = self._floor(-total([g.times(a) for g, a in zip(rows, y, strict=True)]))
+            if c is None and len(used) == 1:
+                c = self._typed_floor(program.constraints[used[0]], y[0])
+            if c is not None and c > sum(abs(a) * d for a, d in zip(y, moves, strict=True)):
+                return True
+        return False
+
+    def _floor(self, p: Polynomial) -> Fraction | None:
+        """The c for which p is c plus squares, if completing them shows one."""
+        squares = completed_squares(PolyProgram(self.program.variables, p))
+        return squares.floor if squares else None
+
+    def _typed_floor(self, g: Polynomial, y: Fraction) -> Fraction | None:
+        """The same for the multiple -y of g normalized, from the squares that it was typed as."""
+        alone = PolyProgram(self.program.variables, -g if y > 0 else g)
+        for left, right in (pair for text in self.texts for pair in sides(text)):
+            for text in f"({left}) - ({right})", f"({right}) - ({left})":
+                if squares := written_squares(text, alone):  # It checks them against `alone`.
+                    return squares.floor * abs(y) / g.unit
+        return None
+
+
+def _exact_multipliers(rows: Sequence[Polynomial], y: Array) -> Iterator[list[Fraction]]:
+    """Fractions near y. A term that nearly cancels, or a singular Hessian, allows no error in them.
+
+    The first candidate has short fractions. The second cancels such terms exactly, where it can.
+    """
+    yield [Fraction(a).limit_denominator(_DENOMINATOR) for a in y.tolist()]
+    if len(rows) == 1:
+        return
+    from cvxmodels.numerics.verified import exact
+
+    tables = [dict(g.terms()) for g in rows]
+    monomials = sorted(set().union(*tables) - {()})
+    terms = np.array([[table.get(m, Fraction(0)) for table in tables] for m in monomials], object)
+    rounded = terms.astype(float).reshape(-1, len(y))
+    cancelled = abs(rounded @ y) <= _CANCELLED * (abs(rounded) @ abs(y))
+    if cancelled.any() and exact.is_quick(rounded[cancelled]):
+        yield from filter(None, [exact.solve(terms[cancelled], np.zeros(cancelled.sum()), y)])
+    yield [Fraction(a) for a in y.tolist()]
