@@ -29,8 +29,8 @@ from cvxmodels.sensing.certificate import (
     intervals,
     products,
 )
+from cvxmodels.sensing.certificate.effort import Effort
 from cvxmodels.sensing.certificate.feasibility import Feasibility
-from cvxmodels.sensing.certificate.repair import Effort
 from cvxmodels.sensing.data.l1_problem import L1Problem
 from cvxmodels.sensing.data.operators import LinearMap, is_complex, linear_map, require_range
 from cvxmodels.sensing.data.regularizer import Regularizer, by_size, from_arguments

@@ -16,7 +16,7 @@ from cvxmodels.core.lazy import cp
 from cvxmodels.core.model import Formula
 from cvxmodels.sensing.base import SensingModel, real_inner
 from cvxmodels.sensing.certificate import completion, conditions, intervals, products
-from cvxmodels.sensing.certificate.repair import Effort
+from cvxmodels.sensing.certificate.effort import Effort
 from cvxmodels.sensing.data.operators import LinearMap
 from cvxmodels.sensing.data.system import norm
 

@@ -19,8 +19,9 @@ and the bounds of `Sparsest` on
 
 The others compute no bound. `repair` and `completion` choose points, and any point gives true
 bounds. `feasibility`, `dual_points`, `intervals`, `rounded_fit` and `counts` choose which proofs to
-try. They are trusted only to pass on a result of those unchanged, or else one with a caveat from
-`last_digits`. `conditions` and `uniqueness` describe a point. Two of them decide a status, though
-no bound: `conditions` makes the KKT report, and `repair.is_exact_fit` lets an interval from 0 to
-the level of rounding be optimal.
+try, by the budgets in `effort` and the estimates in `round_off`. They are trusted only to pass on a
+result of those unchanged, or else one with a caveat from `last_digits`. `conditions` and
+`uniqueness` describe a point. Two of them decide a status, though no bound: `conditions` makes the
+KKT report, and `round_off.is_exact_fit` lets an interval from 0 to the level of rounding be
+optimal.
 """

@@ -8,7 +8,8 @@ import numpy as np
 
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.sensing.certificate import dual_points
-from cvxmodels.sensing.certificate.repair import NEGLIGIBLE, Effort
+from cvxmodels.sensing.certificate.effort import Effort
+from cvxmodels.sensing.certificate.repair import NEGLIGIBLE
 from cvxmodels.sensing.data.l1_problem import L1Problem
 from cvxmodels.sensing.data.least_squares import OutOfTime, Pseudoinverse
 from cvxmodels.sensing.data.system import System, inner, norm

@@ -13,7 +13,7 @@ from cvxmodels.core.kkt import Condition, condition
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.ball import Ball
 from cvxmodels.numerics.verified.rounding import LAST_DIGITS
-from cvxmodels.sensing.certificate import last_digits, repair
+from cvxmodels.sensing.certificate import last_digits, round_off
 from cvxmodels.sensing.data.l1_problem import L1Problem
 from cvxmodels.sensing.data.least_squares import fit_on
 from cvxmodels.sensing.data.system import System, inner, norm
@@ -27,7 +27,11 @@ def least_norm(system: System, x: Array, residual: Array, g: Ball) -> tuple[Cond
 def l1(problem: L1Problem, x: Array, residual: Array, nu: Array, g: Ball) -> tuple[Condition, ...]:
     """g is Aᴴν. At an optimum, -g is the level times the sign of x wherever x is not 0."""
     system, level, groups = problem.system, problem.level, problem.system.regularizer
-    y, pull, noise = groups.weighted(x), groups.unweighted(g.mid), repair.dual_rounding(system, g)
+    y, pull, noise = (
+        groups.weighted(x),
+        groups.unweighted(g.mid),
+        round_off.dual_rounding(system, g),
+    )
     sizes, terms = groups.sizes(y), 2 * level * problem.value(x, residual)
     outside = _beyond(system.dual_magnitude(g.mid), level + noise) / level
     if len(free := groups.free):

@@ -14,6 +14,7 @@ import numpy as np
 from cvxmodels.core.certificate import Caveat, Certificate
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.sensing.certificate import dual_points, last_digits, products, repair
+from cvxmodels.sensing.certificate.effort import has_quick_gram
 from cvxmodels.sensing.certificate.feasibility import INCONSISTENT
 from cvxmodels.sensing.certificate.isolation import Isolation
 from cvxmodels.sensing.certificate.rounded_fit import refined
@@ -25,7 +26,7 @@ MOST_SUPPORTS = 10**13  # of one size: hours of work
 
 
 def is_searchable(statement: Statement) -> bool:
-    return repair.has_quick_gram(statement.system, 5000) and statement.excludes_zero
+    return has_quick_gram(statement.system, 5000) and statement.excludes_zero
 
 
 def cost(search: SupportSearch) -> int:

@@ -15,6 +15,7 @@ from cvxmodels.sensing.certificate import (
     last_digits,
     multipliers,
     repair,
+    round_off,
 )
 from cvxmodels.sensing.certificate.feasibility import REPEATABLE
 from cvxmodels.sensing.certificate.multipliers import Multiplier
@@ -37,7 +38,7 @@ def near(system: System, rough: Multiplier, level: float, accuracy: float) -> It
     elif not system.has_entries:
         yield multipliers.orthogonal(system, nu, doubtful)
     else:
-        yield (sharp := multipliers.itself(system, nu, accuracy, doubtful))
+        yield (sharp := multipliers.sharpened(system, rough, doubtful))
         if not bounds.dual_norm(system, sharp.g)[doubtful].max() <= level * (1 + accuracy):
             target = repair.clipped(system, sharp.g.mid, level)[doubtful]
             yield from filter(None, [multipliers.corrected(system, nu, doubtful, target)])
@@ -47,7 +48,7 @@ def best_near(
     problem: L1Problem, nu: Array, move: Array | None, accuracy: float
 ) -> tuple[float, Array, Ball, float]:
     """The best lower bound, its ν rounded, Aᴴν to within that rounding, and the error of ‖ν‖."""
-    system, rough = problem.system, multipliers.itself(problem.system, nu, accuracy)
+    system, rough = problem.system, multipliers.uncorrected(problem.system, nu, accuracy)
     options = near(system, rough, problem.level, accuracy)
     (lower, t), m = max(
         ((bounds.l1_lower(problem, m, move), m) for m in options), key=lambda o: o[0][0]
@@ -70,7 +71,7 @@ def l1_bound(
         return lower, repaired, g
     # Here the rounding of the repaired ν changes its bound, so that is computed from it anew.
     again, _, second, _ = best_near(problem, repaired, move, accuracy)
-    if lower > again * (1 + REPEATABLE) and repair.is_nearly_feasible(problem, nu):
+    if lower > again * (1 + REPEATABLE) and round_off.is_nearly_feasible(problem, nu):
         return lower, nu, g
     return again, repaired, second
 
@@ -105,7 +106,7 @@ class Infeasibility:
     def _near(self, start: Array) -> Array | None:
         system = self.system
         for nu in repair.rays(system, start):
-            for found in near(system, multipliers.itself(system, nu, 0.0), 0.0, 0.0):
+            for found in near(system, multipliers.uncorrected(system, nu, 0.0), 0.0, 0.0):
                 if bounds.is_ray(system, found):
                     return found.nu
             if system.is_opaque and not system.has_entries and last_digits.is_ray(system, nu):

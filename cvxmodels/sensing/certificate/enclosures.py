@@ -25,6 +25,7 @@ from cvxmodels.numerics.verified.gram import inverse_gains, lower_gram
 from cvxmodels.numerics.verified.linear import FullRowRank
 from cvxmodels.numerics.verified.norms import norm
 from cvxmodels.sensing.certificate import products, repair
+from cvxmodels.sensing.certificate.effort import EXACT_ENTRIES, can_factor_rows, exact_steps
 from cvxmodels.sensing.data.system import System, real_form
 
 if TYPE_CHECKING:
@@ -103,7 +104,7 @@ class Rows:
 
     def _rank(self, weights: Array | None) -> FullRowRank | None:
         A = self.system.A[self.kept]
-        return FullRowRank.prove(real_form(A), weights) if repair.can_factor_rows(A) else None
+        return FullRowRank.prove(real_form(A), weights) if can_factor_rows(A) else None
 
 
 def transform_gains(system: System) -> Gains | None:
@@ -117,8 +118,8 @@ def transform_gains(system: System) -> Gains | None:
     return Gains(np.full(system.m, 1.42 if system.is_packed else 1.0), system.n)
 
 
-def itself(system: System, residual: products.Residual) -> Enclosure | None:
-    """The point of this residual, if it is feasible as it is."""
+def as_it_stands(system: System, residual: products.Residual) -> Enclosure | None:
+    """An enclosure of radius 0 around the residual's x, if that is feasible with no correction."""
     is_inside = residual.length.upper <= system.sigma
     has_signs = not system.nonneg or residual.x.min() >= 0
     return Enclosure(Ball(residual.x)) if is_inside and has_signs else None
@@ -149,12 +150,12 @@ def by_fit(system: System, fit: Fit) -> Enclosure | None:
 
 def exact_fit(system: System, near: Array) -> Fit | None:
     """The least-squares fit of the real form in rational numbers; None if that takes too long."""
-    if not (system.has_entries and system.m * system.n <= repair.EXACT_ENTRIES):
+    if not (system.has_entries and system.m * system.n <= EXACT_ENTRIES):
         return None
     from cvxmodels.numerics.verified.exact_least_squares import least_squares
 
     A, b, nonneg = dense(real_form(system.dense)), system.b.view(float), system.nonneg
-    if not ((steps := repair.exact_steps(A, nonneg)) and np.isfinite(near).all()):
+    if not ((steps := exact_steps(A, nonneg)) and np.isfinite(near).all()):
         return None
     assert not (nonneg and near.min() < 0)
     first = repair.basis(system, near)

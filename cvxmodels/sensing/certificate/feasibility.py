@@ -21,9 +21,16 @@ from cvxmodels.core.certificate import Caveat
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.ball import Ball
 from cvxmodels.numerics.verified.norms import norm
-from cvxmodels.sensing.certificate import bounds, enclosures, last_digits, products, repair
+from cvxmodels.sensing.certificate import (
+    bounds,
+    enclosures,
+    last_digits,
+    products,
+    repair,
+    round_off,
+)
+from cvxmodels.sensing.certificate.effort import Effort, can_eliminate, column_samples
 from cvxmodels.sensing.certificate.enclosures import Enclosure, Gains, Rows
-from cvxmodels.sensing.certificate.repair import Effort
 from cvxmodels.sensing.data.system import System
 
 INCONSISTENT = "the measurements contradict each other in their last digits"
@@ -84,22 +91,22 @@ class Feasibility:
 
     def _bound(self, residual: products.Residual, effort: Effort) -> Feasible | None:
         system, x, r = self.system, residual.x, residual.entries.mid
-        if inside := enclosures.itself(system, residual):
+        if inside := enclosures.as_it_stands(system, residual):
             return Feasible(x, r, bounds.upper(system, self.order, inside))
         size = norm(x).mid if self.order == 2 else system.regularizer.value(x)
 
         def feasible(enclosure: Enclosure) -> Feasible:
             center, bound = enclosure.center.mid, bounds.upper(system, self.order, enclosure)
-            differs = center is not x and repair.differs(system, x, center, effort.accuracy)
+            differs = center is not x and round_off.differs(system, x, center, effort.accuracy)
             return Feasible(x, r, bound, exact=center if differs else None)
 
         is_met, found = system.is_met(x, r), []
         for enclosure in filter(None, self._enclosures(residual, is_met)):
             found.append(feasible(enclosure))
-            allowed = effort.accuracy * size or repair.cost_of_error(system, system.rounding(x))
+            allowed = effort.accuracy * size or round_off.cost_of_error(system, system.rounding(x))
             if abs(found[-1].bound - size) <= allowed:
                 return found[-1]
-        may_move = not repair.is_decided_by_rounding(system, x, effort.accuracy)
+        may_move = not round_off.is_decided_by_rounding(system, x, effort.accuracy)
         y = self._dependency if may_move and system.has_entries and not self._gains else None
         is_redundant = y is not None and y.any() and not self._spanning_gains
         if is_redundant and (moved := self._moved(x, _REDUNDANT, effort, system.nonneg)):
@@ -125,7 +132,7 @@ class Feasibility:
         if is_met and not is_vertex and self._gains:
             yield enclosures.by_gains(system, residual, self._gains, inward)
         residual = products.accurate_residual(system, x)
-        yield enclosures.itself(system, residual)
+        yield enclosures.as_it_stands(system, residual)
         if system.nonneg and np.count_nonzero(x) >= system.b[self._rows.kept].size:
             yield self._rows.refine(x, keep_zeros=True)
         if is_met and self._spanning_gains:
@@ -145,7 +152,7 @@ class Feasibility:
     @cached_property
     def _gains(self) -> Gains | None:
         """From as few columns as are likely to do, or else from all."""
-        found = map(self._all_rows.gains, repair.column_samples(self.system.single))
+        found = map(self._all_rows.gains, column_samples(self.system.single))
         return next(filter(None, found), None)
 
     @cached_property
@@ -154,12 +161,12 @@ class Feasibility:
             return self._all_rows
         # Only rows that take part in y can be redundant. Their order here is as good as random.
         candidates = np.argsort(-abs(y))[: np.count_nonzero(y)]
-        is_quick = repair.can_eliminate(self.system, candidates)
+        is_quick = can_eliminate(self.system, candidates)
         return Rows(self.system, candidates) if is_quick else self._all_rows
 
     @cached_property
     def _spanning_gains(self) -> Gains | None:
-        if self._rows.is_all or not repair.column_samples(self.system):
+        if self._rows.is_all or not column_samples(self.system):
             return self._gains
         return self._rows.gains()
 

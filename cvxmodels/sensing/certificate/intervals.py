@@ -21,10 +21,10 @@ from cvxmodels.sensing.certificate import (
     multipliers,
     origin,
     products,
-    repair,
+    round_off,
 )
+from cvxmodels.sensing.certificate.effort import Effort
 from cvxmodels.sensing.certificate.feasibility import Feasibility, Feasible
-from cvxmodels.sensing.certificate.repair import Effort
 from cvxmodels.sensing.data.l1_problem import L1Problem
 from cvxmodels.sensing.data.system import System
 
@@ -34,9 +34,9 @@ _NORM_ERROR = 4 * EPS  # by which two ways to compute ‖b‖ may differ
 
 def least_norm(feasibility: Feasibility, x: Array, nu: Array, effort: Effort) -> Certificate:
     system = feasibility.system
-    m = multipliers.itself(system, nu, effort.accuracy)
+    m = multipliers.uncorrected(system, nu, effort.accuracy)
     if system.has_entries and (length := norm(m.g)).rad > effort.accuracy * length.mid:
-        m = multipliers.itself(system, nu, effort.accuracy, np.arange(system.n))
+        m = multipliers.sharpened(system, m, np.arange(system.n))
     found = feasibility.bound(x, effort)
     lower = bounds.least_norm_lower(m, found.move if found else None)
     nu, g = (nu, m.g) if lower else (np.zeros_like(system.b), Ball(system.zeros()))
@@ -62,7 +62,7 @@ def l1(
     else:
         found, rounding = _primal(problem, feasibility, x, effort), 0.0
         # Where free entries fit b but for rounding, ν = 0 is the witness and that is the whole gap.
-        if found and repair.is_exact_fit(problem, found.x, found.bound):
+        if found and round_off.is_exact_fit(problem, found.x, found.bound):
             nu, rounding = np.zeros_like(nu), found.bound
         move = found.move if found else None
         lower, nu, g = dual_points.l1_bound(problem, nu, move, effort.accuracy)
@@ -130,7 +130,7 @@ def _primal(
     for _ in range(2):
         found.append(direct := at(x))
         # A large weight times a residual at rounding level would swamp the objective.
-        is_close = repair.is_nearly_exact(problem, x, direct.residual, effort.accuracy)
+        is_close = round_off.is_nearly_exact(problem, x, direct.residual, effort.accuracy)
         if not (is_close and (fit := feasibility.bound(x, effort))):
             break
         if fit.x is x:

@@ -19,7 +19,8 @@ from cvxmodels.numerics.verified.ball import Ball
 from cvxmodels.numerics.verified.definite import least_eigenvalue_bound
 from cvxmodels.numerics.verified.fft import transform_error
 from cvxmodels.numerics.verified.norms import unit_columns
-from cvxmodels.sensing.certificate import products, repair
+from cvxmodels.sensing.certificate import products
+from cvxmodels.sensing.certificate.effort import has_quick_gram
 from cvxmodels.sensing.certificate.sparsity import Statement
 from cvxmodels.sensing.data.system import real_form
 
@@ -59,7 +60,7 @@ class Isolation:
             return trivial
         if self._fourier:
             lengths = (Ball(float(system.m)) / system.n).sqrt()
-        elif repair.has_quick_gram(system, 10_000):
+        elif has_quick_gram(system, 10_000):
             lengths = Ball(system.dense[:, x != 0]).norm(axis=0) - self.statement.column_error
         else:
             return trivial

@@ -17,7 +17,8 @@ from cvxmodels.numerics.round_off import is_round_off, is_short
 from cvxmodels.numerics.verified.error_free import accurate_product
 from cvxmodels.numerics.verified.rounding import EPS, LAST_DIGITS
 from cvxmodels.sensing.certificate import products
-from cvxmodels.sensing.certificate.repair import NEGLIGIBLE, Effort
+from cvxmodels.sensing.certificate.effort import Effort
+from cvxmodels.sensing.certificate.repair import NEGLIGIBLE
 from cvxmodels.sensing.data.least_squares import SVD_WORK, OutOfTime, Pseudoinverse, fits_each_row
 from cvxmodels.sensing.data.system import MOST_ROUNDING, System, inner, norm, real_form
 

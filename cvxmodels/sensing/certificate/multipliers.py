@@ -20,7 +20,8 @@ from cvxmodels.numerics.verified.error_free import accurate_product
 from cvxmodels.numerics.verified.gram import inverse_gains
 from cvxmodels.numerics.verified.linear import FullRowRank
 from cvxmodels.numerics.verified.norms import inner, norm
-from cvxmodels.sensing.certificate import products, repair
+from cvxmodels.sensing.certificate import products
+from cvxmodels.sensing.certificate.effort import EXACT_ENTRIES, can_factor_rows, exact_steps
 from cvxmodels.sensing.certificate.enclosures import from_real_form
 from cvxmodels.sensing.data.system import System, real_form
 
@@ -36,14 +37,18 @@ class Multiplier(NamedTuple):
     length: Ball
 
 
-def itself(system: System, nu: Array, accuracy: float, sharp: Array | None = None) -> Multiplier:
-    """ν* = ν. Twice the working precision serves the columns `sharp`, and a bᴴν that cancels."""
+def uncorrected(system: System, nu: Array, accuracy: float) -> Multiplier:
+    """ν* = ν. If bᴴν cancels to below this `accuracy`, it gets twice the working precision."""
     g, b_dot = products.correlations(system, nu), inner(system.b, nu)
-    if sharp is not None:
-        g = _replaced(g, sharp, accurate_product(system.adjoint_rows(sharp), nu))
     if not b_dot.rad <= accuracy * abs(b_dot.mid):
         b_dot = inner(system.b, nu, accurately=True)
     return Multiplier(nu, g, b_dot, norm(nu))
+
+
+def sharpened(system: System, rough: Multiplier, columns: Array) -> Multiplier:
+    """An `uncorrected` multiplier, with Aᴴν in twice the working precision on these columns."""
+    g = accurate_product(system.adjoint_rows(columns), rough.nu)
+    return rough._replace(g=_replaced(rough.g, columns, g))
 
 
 def corrected(system: System, nu: Array, columns: Array, target: Array) -> Multiplier | None:
@@ -87,18 +92,18 @@ def projected(system: System, g: Ball, free: Array, M: Matrix) -> tuple[Ball, fl
 
 def _correction(M: Matrix, nu: Array, target: Array) -> Ball | None:
     """A ball that holds a d with M(ν + d) = target exactly, for real data."""
-    if repair.can_factor_rows(M) and (rank := FullRowRank.prove(M)):
+    if can_factor_rows(M) and (rank := FullRowRank.prove(M)):
         missed = accurate_product(M, nu, target)
         d = rank.step(missed.mid)
         return Ball(d, rank.distance(missed + product(M, d)))
     # Dependent columns need exact arithmetic, which only the nonzeros of ν have to enter.
     used = np.flatnonzero(nu)
-    if not (0 < M.shape[0] * len(used) <= repair.EXACT_ENTRIES and np.isfinite(nu).all()):
+    if not (0 < M.shape[0] * len(used) <= EXACT_ENTRIES and np.isfinite(nu).all()):
         return None
     from cvxmodels.numerics.verified.exact_least_squares import least_squares
 
     B, start = dense(M[:, used]), nu[used]
-    steps = repair.exact_steps(B, nonneg=False)
+    steps = exact_steps(B, nonneg=False)
     fit = least_squares(B, target, start, np.argsort(abs(start)), steps=steps) if steps else None
     if fit is None or fit.squared_norm:
         return None

@@ -1,55 +1,25 @@
-"""Heuristics that move a point toward feasibility, or choose what a proof should work on."""
+"""Heuristics that move a point toward feasibility, or offer one for a proof to start from."""
 
 from __future__ import annotations
 
 import contextlib
 import math
-import time
 from collections.abc import Iterator
-from typing import NamedTuple
 
 import numpy as np
-import scipy.sparse as sp
 
-from cvxmodels.numerics.arrays import Array, Matrix, dense
-from cvxmodels.numerics.factorization import Cholesky, envelope_widths
-from cvxmodels.numerics.machine import memory_refusal
-from cvxmodels.numerics.verified.ball import Ball
+from cvxmodels.numerics.arrays import Array
+from cvxmodels.numerics.factorization import Cholesky
 from cvxmodels.sensing.certificate import products
-from cvxmodels.sensing.data.l1_problem import L1Problem
 from cvxmodels.sensing.data.least_squares import (
     OutOfTime,
     Pseudoinverse,
-    fits_each_row,
     is_factorable,
 )
-from cvxmodels.sensing.data.system import MOST_ROUNDING, System, inner, norm
+from cvxmodels.sensing.data.system import System, inner, norm
 
 # Conic solvers leave entries below this share of the largest in place of zeros.
 NEGLIGIBLE = 1e-7
-# The Gram matrix of a sparse A is factored as a dense one up to this order, in about two seconds.
-_DENSE_GRAM = 6000
-_SPARSE_FLOPS = 1e10  # and beyond that by SuperLU, which is ten times as slow for each operation
-# Exact arithmetic gets about a second: that is one solve of order 150 with 53-bit entries.
-_EXACT_WORK, EXACT_ENTRIES = 150**3 * 53**2, 10**6
-_MOST_GRAM_WORK = 3e10  # multiplications, about a second
-_GRACE = 0.5  # seconds past a time limit in which the last point may still be repaired
-
-
-class Effort(NamedTuple):
-    """How hard to try for a narrow interval. Any effort gives a true one.
-
-    accuracy   the share of the objective that one rounding error may cost
-    deadline   the `time.perf_counter()` at which iterative repairs are given up
-    """
-
-    accuracy: float
-    deadline: float
-
-    @staticmethod
-    def of(tol: float, seconds: float, has_x: bool = True) -> Effort:
-        """Without an x, a repair would be a whole solve, so it gets little grace."""
-        return Effort(tol / 32, time.perf_counter() + seconds + _GRACE * (1 if has_x else 0.1))
 
 
 def feasible(
@@ -135,141 +105,11 @@ def _step_length(residual: Array, change: Array, aim: float) -> float | None:
     return t if t <= 1 else None
 
 
-def differs(system: System, x: Array, exact: Array, accuracy: float) -> bool:
-    """Whether an exact solution is noticeably different from x, in itself or in what it costs."""
-    cost = system.regularizer.value
-    if abs(exact - x).sum() > accuracy * abs(x).sum():
-        return True
-    # An exact fit by free entries stays as it is, though the exact solution costs a little.
-    return cost(exact - x) > accuracy * cost(x) and bool(cost(x) or not fits_each_row(system, x))
-
-
-def is_nearly_exact(problem: L1Problem, x: Array, residual: Array, accuracy: float) -> bool:
-    """Whether an exact penalty's residual is tiny, and yet adds noticeably to its objective."""
-    if problem.penalty or not norm(residual) < 1e-6 * problem.system.b_norm:
-        return False
-    length = norm(residual) + (0 if problem.system.has_entries else problem.system.rounding(x))
-    return bool(problem.weight * length > accuracy * np.abs(x).sum())
-
-
-def dual_rounding(system: System, g: Ball) -> Array:
-    """How much of `dual_magnitude` the radius of g may explain."""
-    return system.regularizer.sizes(system.regularizer.unweighted(g.radii))
-
-
-def is_nearly_feasible(problem: L1Problem, nu: Array) -> bool:
-    """Whether ν meets the dual's constraints but for rounding."""
-    system = problem.system
-    g = products.correlations(system, nu)
-    inside = system.dual_magnitude(g.mid) <= problem.level + dual_rounding(system, g)
-    return bool(inside.all()) and norm(nu) <= problem.weight * (1 + 1e-14)
-
-
 def clipped(system: System, g: Array, level: float) -> Array:
     """Correlations near g that meet the level."""
     factors = np.minimum(level / np.maximum(system.dual_magnitude(g), 1e-300), 1)
     factors[system.regularizer.free] = 0
     return np.where(g > 0, g, g * factors) if system.nonneg else g * factors
-
-
-def is_exact_fit(problem: L1Problem, x: Array, bound: float) -> bool:
-    """Whether free entries alone fit b, and rounding explains this bound on their objective."""
-    system = problem.system
-    if not len(system.regularizer.free) or system.regularizer.weighted(x).any():
-        return False
-    error = system.rounding(x)
-    if system.transform:  # A proof must allow for the worst error of the FFT, in all n entries.
-        worst = 2 * products.residual(system, x).spread.rad
-        error += worst if problem.penalty else worst * math.sqrt(system.n)
-    explained = error**2 / 2 if problem.penalty else cost_of_error(system, error)
-    return bound <= explained and fits_each_row(system, x)
-
-
-def may_round_an_exact_fit(system: System, x: Array) -> bool:
-    """Whether x has few nonzeros, and misses each row by no more than rounding those would."""
-    support = np.flatnonzero(x)
-    if not (0 < len(support) <= min(system.m, 60) and np.isfinite(x).all()):
-        return False
-    terms = abs(system.columns(support)) @ abs(x[support])
-    return bool(np.all(abs(system.residual(x)) <= 1e-14 * terms))
-
-
-def is_decided_by_rounding(system: System, x: Array, accuracy: float) -> bool:
-    """Whether σ takes up so much of b that moving b's last digits would change the optimum."""
-    if system.sigma <= MOST_ROUNDING * system.b_norm:
-        return False
-    return cost_of_error(system, system.rounding(x)) > accuracy * system.regularizer.value(x)
-
-
-def cost_of_error(system: System, error: float) -> float:
-    """The norm that makes up for a residual of this length, in the column that does so cheapest."""
-    effect = system.regularizer.unweighted(system.typical_lengths).max()
-    return error / effect if effect else 0.0
-
-
-def column_samples(system: System) -> list[Array | None]:
-    """Sets of columns whose Gram matrix is likely to prove full row rank. None stands for all."""
-    m, n = system.m, system.n
-    if m > n or memory_refusal(48.0 * m * m) or not (system.is_dense or _has_dense_gram(system.A)):
-        return []
-    count = int(1.1 * m) + 20
-    # With x ≥ 0, all entries move inward in any case. On a small A, choosing costs more.
-    if system.nonneg or not system.is_dense or n < 1.5 * count or m * m * n < 2e6:
-        return [None]
-    return [np.sort(np.random.default_rng(0).choice(n, count, replace=False)), None]
-
-
-def has_quick_gram(system: System, most_columns: int) -> bool:
-    m, n = system.m, system.n
-    return n <= most_columns and m * n * max(n, 500) <= _MOST_GRAM_WORK
-
-
-def exact_steps(A: Array, nonneg: bool) -> int:
-    """How many linear systems on A there is time for in rational numbers, or 0 if too few."""
-    from cvxmodels.numerics.verified.exact import bits
-
-    work = min(A.shape) ** 3 * (bits(A) + 3) ** 2
-    steps = min(_EXACT_WORK // max(work, 1), 4 * len(A) + 10)
-    return 0 if nonneg and steps < 10 else steps  # With x ≥ 0, a few steps are seldom enough.
-
-
-def can_eliminate(system: System, rows: Array) -> bool:
-    """Whether there is time to find, in rational numbers, which of these rows are redundant."""
-    count, most = len(rows), min(len(rows) - 1, system.n)
-    if most < 0 or count * system.n * max(most, 1000) > 1000 * EXACT_ENTRIES:
-        return False
-    from cvxmodels.numerics.verified.exact import bits
-
-    length = bits(np.column_stack([dense(system.A[rows]), system.b[rows]]).ravel().view(float))
-    parts = 2 if system.is_complex else 1
-    return parts**3 * most**2 * (count - most) * (length + 3) * 300 <= _EXACT_WORK
-
-
-def can_factor_rows(A: Matrix) -> bool:
-    """Whether there are the time and the memory to factor AAᴴ, and it may be nonsingular."""
-    m, n = A.shape
-    if m > n or isinstance(A, np.ndarray):
-        return m <= n and not memory_refusal(6.0 * A.nbytes * A.itemsize / 8)
-    return m <= _DENSE_GRAM / 2 or _envelope_flops(A) <= _SPARSE_FLOPS
-
-
-def _has_dense_gram(A: sp.csr_array) -> bool:
-    m = A.shape[0]
-    if m <= 1000 or m > _DENSE_GRAM:
-        return m <= 1000
-    return _gram_products(A) > m * m / 10 or _envelope_flops(A) > m**3 / 100
-
-
-def _gram_products(A: sp.csr_array) -> float:
-    return float(np.square(np.bincount(A.indices), dtype=float).sum())
-
-
-def _envelope_flops(A: sp.csr_array) -> float:
-    """The work of factoring AAᴴ in the reverse Cuthill-McKee order."""
-    if _gram_products(A) > 1e8:  # Forming AAᴴ alone would take seconds.
-        return math.inf
-    gram = sp.csr_array(abs(A) @ abs(A).T + sp.eye_array(A.shape[0]))
-    return float(np.square(envelope_widths(gram), dtype=float).sum())
 
 
 def inward_direction(system: System, x: Array, gram: Array | None) -> Array | None:

@@ -24,7 +24,7 @@ from cvxmodels.numerics.verified.error_free import accurate_product
 from cvxmodels.numerics.verified.fft import transform_error
 from cvxmodels.numerics.verified.norms import norm
 from cvxmodels.numerics.verified.rounding import LAST_DIGITS
-from cvxmodels.sensing.certificate import products, repair
+from cvxmodels.sensing.certificate import products, round_off
 from cvxmodels.sensing.data.system import System
 
 _MOST_RESIDUAL = 2.0**-33
@@ -72,7 +72,7 @@ class Statement:
         system, support = self.system, np.flatnonzero(x)
         if self.holds(x):
             return True
-        if not (self.has_terms and repair.may_round_an_exact_fit(system, x)):
+        if not (self.has_terms and round_off.may_round_an_exact_fit(system, x)):
             return False
         from cvxmodels.sensing.certificate.projection import Projection
 

@@ -22,8 +22,8 @@ from cvxmodels.numerics.arrays import Array
 from cvxmodels.sensing.basis_pursuit import BasisPursuit
 from cvxmodels.sensing.certificate import counts, last_digits
 from cvxmodels.sensing.certificate.counts import MOST_SUPPORTS, cost, is_searchable
+from cvxmodels.sensing.certificate.effort import Effort
 from cvxmodels.sensing.certificate.isolation import Isolation
-from cvxmodels.sensing.certificate.repair import Effort
 from cvxmodels.sensing.certificate.rounded_fit import rounded_fit
 from cvxmodels.sensing.certificate.sparsity import Statement
 from cvxmodels.sensing.certificate.supports import SupportSearch
