@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -37,13 +38,19 @@ class RelaxationCertificate(Certificate):
     violation: float
 
 
+_VARIATIONS = WeakKeyDictionary[Graph, float]()  # Each candidate and its KKT report ask again.
+
+
 def weakest_variation(graph: Graph) -> float:
     """A lower bound on how much a cut differs from a best cut of 0, which no penalty enlarges.
 
     That is the step of an exact lattice, or the lightest edge if no weight can cancel another.
     """
-    lattice, w = Lattice.of(graph), graph.edges[2]
-    return max(0.0 if lattice.slack else float(lattice.step), -w.max() if len(w) else 0.0)
+    if graph not in _VARIATIONS:
+        lattice, w = Lattice.of(graph), graph.edges[2]
+        step = 0.0 if lattice.slack else float(lattice.step)
+        _VARIATIONS[graph] = max(step, -w.max() if len(w) else 0.0)
+    return _VARIATIONS[graph]
 
 
 class Prover(GraphDual):
@@ -53,13 +60,9 @@ class Prover(GraphDual):
         super().__init__(graph)
         self.triangles = triangles
 
-    @cached_property
-    def _weakest_variation(self) -> float:
-        return weakest_variation(self.graph)
-
     def scale(self, lower: float) -> float:
         """The `scale` of a certificate, which matters only if its interval contains 0."""
-        return 0.0 if lower > 0 else self._weakest_variation
+        return 0.0 if lower > 0 else weakest_variation(self.graph)
 
     def gap(self, lower: float, upper: float) -> float:
         return relative_gap(lower, upper, self.scale(lower))
