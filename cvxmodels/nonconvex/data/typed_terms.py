@@ -46,7 +46,7 @@ def _terms(node: Any, weights: Array, expand: Expansion) -> Iterator[tuple[Array
     args, weights = node.args, np.asarray(weights, object)
     varying = [arg for arg in args if arg.variables()]
     fixed = [arg for arg in args if not arg.variables()]
-    unspread = all(arg.shape == node.shape for arg in varying)
+    no_broadcast = all(arg.shape == node.shape for arg in varying)
     entrywise, vectors = isinstance(node, binary.multiply), all(arg.ndim == 1 for arg in args)
     match node if varying else None:
         case AddExpression() if all(arg.shape == node.shape for arg in args):
@@ -56,10 +56,10 @@ def _terms(node: Any, weights: Array, expand: Expansion) -> Iterator[tuple[Array
             yield from _terms(args[0], -weights, expand)
         case Sum() if node.size == 1:
             yield from _terms(args[0], weights.item(), expand)
-        case binary.DivExpression() if unspread:
+        case binary.DivExpression() if no_broadcast:
             yield from _terms(args[0], weights / _numbers(args[1], expand), expand)
         case binary.multiply() | binary.MulExpression() if fixed and (
-            unspread if entrywise else vectors
+            no_broadcast if entrywise else vectors
         ):
             yield from _terms(varying[0], weights * _numbers(fixed[0], expand), expand)
         case cp.quad_over_lin() if node.size == 1:
