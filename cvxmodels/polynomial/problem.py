@@ -40,6 +40,7 @@ from cvxmodels.polynomial.certificate.least_violation import LeastViolation, unp
 from cvxmodels.polynomial.certificate.near_zero import Variation
 from cvxmodels.polynomial.certificate.point import FeasiblePoint, check_point, prove
 from cvxmodels.polynomial.certificate.restoration import ties
+from cvxmodels.polynomial.certificate.wells import lower_well
 from cvxmodels.polynomial.certificate.witness import SHAPES, SosWitness, dual_bound, dual_ray
 from cvxmodels.polynomial.relaxation.options import valid_order
 from cvxmodels.polynomial.search.settings import TREE_SOLVER
@@ -221,7 +222,7 @@ class PolynomialProblem(HardProblem):
     @cached_property
     def variation(self) -> Variation:
         """What an interval that contains 0 is measured against."""
-        return Variation(self.program, self.frame, str(self.objective))
+        return Variation(self.program, self.frame, str(self.objective), lower_well)
 
     @cached_property
     def least_violation(self) -> LeastViolation:

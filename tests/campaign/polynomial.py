@@ -379,9 +379,7 @@ def penalty(claims, shape, weights, points, penalty, small, length, error, typed
     f = sum((g**power * c for c, g, power in terms), Poly({}))
     problem = stated(2, f, inequalities, equalities, 1)
     problem = problem.replace(objective=text) if typed else problem
-    # Once multiplied out, h shows only if the penalty has a valley. Else the scale is under 1.
     weak = 10 * small * (1 + w[5])
-    weak = weak if typed or shape in ("curve", "constraint") else max(weak, 1)
     solution = claims.solve(problem, tol=float(tol), time_limit=SECONDS)
     x = [float(value * length) * (1 - error) for value in poor]
     checked = cm.certify(problem, {"x": x}, solution.dual, tol=float(tol))

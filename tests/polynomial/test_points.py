@@ -247,6 +247,32 @@ def test_a_multiplied_out_penalty_does_not_hide_its_valley(penalty, constraints,
     assert 0 < problem.variation.weakest(x) < 1e-13
 
 
+@pytest.mark.parametrize("penalty", ["1", "10^5"])
+def test_a_multiplied_out_penalty_does_not_hide_a_lower_well(penalty):
+    wells = "(x + 7/10)^2*(x - 13/10)^2 + 11/7*(y + 9/10)^2*(y - 6/10)^2"
+    f = sympy.expand(sympy.sympify(f"{penalty}*({wells}) + ((x + 7/10)^2 + (y + 9/10)^2)/10^9"))
+    solution = solve(f)
+    assert solution.status == "optimal" and solution.x == pytest.approx([-0.7, -0.9])
+    checked = cm.certify(solution.problem, {"x": [-0.7, 0.6]}, solution.dual, tol=1e-3)
+    assert checked.lower <= 0 < checked.upper < 1e-8 and checked.status == "bracketed"
+    started = cm.solve(solution.problem, start=checked)
+    assert started.status == "optimal" and started.value < 1e-20
+
+
+def test_a_relaxation_is_not_optimal_in_the_higher_well():
+    f = sympy.expand(sympy.sympify("(x + 7/10)^2*((x - 13/10)^2 + 1/10^10)"))
+    model = cm.PolynomialProblem(f).relaxation()
+    moments = model.frame.inward(np.array([1.3])) ** model.exponents[:, 0]
+    checked = cm.certify(model, {"point": [1.3], "moments": moments}, cm.solve(model).dual)
+    assert -1e-7 < checked.lower <= 0 < checked.upper < 1e-9 and checked.status == "bracketed"
+
+
+def test_wells_that_tie_are_all_optimal():
+    solution = solve("1.234567891*x^4 - 2.469135782*x^2 + 1.234567891 + 0.7654321987*y^2")
+    for x in (-1, 1 + 1e-5):
+        assert cm.certify(solution.problem, {"x": [x, 0]}, solution.dual).status == "optimal"
+
+
 @pytest.mark.parametrize("unit", ["1e-8", "1", "1e8"])
 @pytest.mark.parametrize(
     ("objective", "constraints"),

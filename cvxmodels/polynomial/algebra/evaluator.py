@@ -50,6 +50,10 @@ class Evaluator:
         matrix = sp.csr_array((values, (rows, columns)), (count, len(self.table)))
         return matrix.toarray() if count * len(self.table) < 10_000 else matrix
 
+    def affordable(self, most: int) -> int:
+        """A number of starts for descents that costs a small share of a relaxation."""
+        return int(np.clip(60_000 / self.work, 2, most))
+
     def powers(self, u: Array) -> Array:
         return mono.values(self.table, u)
 

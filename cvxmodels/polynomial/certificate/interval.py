@@ -41,7 +41,7 @@ def interval(
     upper = math.inf if high == math.inf else round_up(Fraction(high))
     scale, rounding, caveats = 0.0, 0.0, []
     if point and -math.inf < lower <= 0 <= upper and lower < upper:
-        scale = variation.weakest(point.x)
+        scale = variation.scale(point.x, upper - lower)
         # Only an exact fit is excused its rounding. Far from the origin, that can be any size.
         rounding = variation.rounding(point) if lower == 0 else 0.0
     if point and not point.proved:

@@ -26,6 +26,7 @@ from cvxmodels.polynomial.certificate.near_zero import Variation
 from cvxmodels.polynomial.certificate.point import FeasiblePoint, check_point, prove
 from cvxmodels.polynomial.certificate.repair import Grams
 from cvxmodels.polynomial.certificate.restoration import trial_points
+from cvxmodels.polynomial.certificate.wells import lower_well
 from cvxmodels.polynomial.certificate.witness import best_bound
 from cvxmodels.polynomial.relaxation.extraction import Moments
 from cvxmodels.polynomial.relaxation.layout import MomentLayout
@@ -47,7 +48,7 @@ def certificate(
     scale = 0.0
     if -math.inf < lower <= 0 <= upper < math.inf:
         x = point.x if point else frame.outward(Moments(layout, [], primal["moments"]).mean())
-        scale = Variation(program, frame).weakest(x)
+        scale = Variation(program, frame, find_lower_well=lower_well).scale(x, upper - lower)
     dual = grams.named(layout) if "gram" in dual else dual
     ends = (-upper, -lower) if program.maximize else (lower, upper)
     return Certificate(*ends, primal, dual, scale, conditions(layout, primal, dual))

@@ -12,7 +12,8 @@ Proof: some gᵢfⱼ - gⱼfᵢ = gᵢhⱼ - gⱼhᵢ is not 0, and it is a whol
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 
@@ -38,36 +39,77 @@ from cvxmodels.polynomial.certificate.second_order import least_rise
 _MAX_ENTRIES = 5e7  # of a dense matrix of derivatives, whose decomposition then takes seconds
 
 
-@dataclass(frozen=True, eq=False)
+class _Measures:
+    """What is known about one point, since a search asks again with each new bound."""
+
+    def __init__(self, variation: Variation, x: Array) -> None:
+        self.variation, self.x = variation, x.copy()
+        self.weakest, self.by_coefficients = variation.measured(x)
+
+    @cached_property
+    def lower_well(self) -> FeasiblePoint | None:
+        search = self.variation.find_lower_well
+        return search(self.variation.program, self.variation.frame, self.x) if search else None
+
+
+@dataclass(eq=False)
 class Variation:
     """How much the objective of `program` changes around a point. `text` is how it was typed."""
 
     program: PolyProgram
     frame: Frame
     text: str | None = None
+    find_lower_well: Callable[[PolyProgram, Frame, Array], FeasiblePoint | None] | None = None
+    _last: _Measures | None = field(default=None, init=False)
+
+    def scale(self, x: Array, width: float) -> float:
+        """What an interval around 0 of this width is measured against. It is 0 if nothing is.
+
+        The rise from x says nothing of another well, and a multiplied-out penalty can steepen both
+        while the rest of the objective decides between them. So it counts only if none is lower.
+        """
+        known = self._at(x)
+        return known.by_coefficients if self.lower_well(x, width) else known.weakest
+
+    def lower_well(self, x: Array, width: float) -> FeasiblePoint | None:
+        """A point in a lower well, which is sought only where it could decide the status."""
+        known = self._at(x)
+        return known.lower_well if max(known.by_coefficients, width) < known.weakest else None
 
     def weakest(self, x: Array) -> float:
-        """The scale of a gap around 0. It is 0 if none can be found.
+        """The `scale` if x is in the lowest well."""
+        return self._at(x).weakest
 
-        It is at most the weakest variation along a line, and that of the weakest typed term. By the
-        theorem above, no penalty enlarges the coefficients' common divisor, so that is the third
-        limit. Coefficients with many digits make the divisor tiny, though. So at a strict local
-        minimizer, which lies in no valley, the scale may exceed it up to the least rate of rise.
-        Another minimizer may then be lower by what a multiplied-out penalty hides, so the scale
-        stays below 1 and below every difference between the sizes of the coefficients.
+    def measured(self, x: Array) -> tuple[float, float]:
+        """The weakest variation, and the part of it that no penalty can have enlarged.
+
+        Both are at most the weakest variation along a line, and that of the weakest typed term. By
+        the theorem above, the coefficients' common divisor is the third limit on the second.
+        Coefficients with many digits make the divisor tiny, though. So at a strict local minimizer,
+        which lies in no valley, the first may exceed it up to the least rate of rise. It then stays
+        below 1 and below every difference between the sizes of the coefficients.
         """
         program = self.program
         if program.objective.degree == 0:
-            return 1.0
+            return 1.0, 1.0
         framed = self._surroundings(x).normalize(program)
         if not (along_lines := _along_lines(framed)) or self._summands is None:
-            return 0.0
+            return 0.0, 0.0
         units = _decimal_units(framed.frame)
         f = program.objective.substituted(AffineForms([(i, u)] for i, u in enumerate(units, 1)))
         divisor, difference = _divisor_and_difference(f.varying())
+        most = min([along_lines, *map(round_up, self._of_summands(framed.frame))])
+        safe, most = min(most, divisor), min(most, 1.0, difference)
+        if most <= safe:
+            return safe, safe
         rise = least_rise(framed, framed.frame.inward(x), program.whole) * round_up(framed.unit)
-        limit = max(divisor, min(rise, 1.0, difference))
-        return min(along_lines, limit, *map(round_up, self._of_summands(framed.frame)))
+        return max(safe, min(rise, most)), safe
+
+    def _at(self, x: Array) -> _Measures:
+        last = self._last
+        if last is None or not np.array_equal(last.x, x):
+            self._last = last = _Measures(self, x)
+        return last
 
     def rounding(self, point: FeasiblePoint) -> float:
         """How much of an interval the rounding of the point's coordinates explains.
@@ -88,8 +130,8 @@ class Variation:
                 return 0.0
         return round_up(_rounding(program.objective, x) + 2 * abs(point.upper - point.value))
 
-    def local(self, x: Array) -> float:
-        """The weakest variation along a line, which a penalty can enlarge."""
+    def along_lines(self, x: Array) -> float:
+        """The weakest variation along a line through x. A penalty can enlarge it."""
         if self.program.objective.degree == 0:
             return 1.0
         return _along_lines(self._surroundings(x).normalize(self.program))

@@ -89,6 +89,13 @@ class Restorer:
             return found
         return prove(self.program, self.frame, rounded)
 
+    def with_whole_values(self, starts: Array) -> Array:
+        """Rows of u with their integers rounded. Descents round the ±1 variables themselves."""
+        if not (integers := self.evaluator.fixed > self.evaluator.signs).any():
+            return starts
+        x = self.frame.outward(starts)
+        return self.frame.inward(np.where(integers, np.rint(x), x))
+
     def _projections(self, x: Array) -> Iterator[FeasiblePoint]:
         """Gauss-Newton steps onto the equalities and ever deeper inside the active inequalities.
 

@@ -121,7 +121,7 @@ class PolynomialSearch(Search):
         """A value well above the minimum, where the feasible set is not known to be compact."""
         if self.program.boxed or self.local.best is None:
             return None
-        level = self.upper + self.problem.variation.local(self.local.best.x)
+        level = self.upper + self.problem.variation.along_lines(self.local.best.x)
         return level if math.isfinite(level) else None
 
     def conclusion(self) -> Certificate:
@@ -146,6 +146,7 @@ class PolynomialSearch(Search):
         if self.verdict or self.job.expired() or self.closed():
             return
         self.branching.grow(work)
+        self.take_lower_wells()
         if self.branching.empty and (verdict := self.problem.check_ray({}, self.branching.dual())):
             self.verdict, self.solver = verdict, TREE_SOLVER
         self.report()
@@ -176,6 +177,16 @@ class PolynomialSearch(Search):
             self.local.move_to(wide)  # A relaxation that saw the contradiction would give no bound.
         if (typed := self.problem.typed) and (best := self.local.best) and not self.closed():
             self.local.take(nearest_zero(self.program, typed, self.problem.frame, best.x))
+
+    def take_lower_wells(self) -> None:
+        """Move to the wells that the certificate finds as it judges an interval around 0."""
+        while (best := self.local.best) and self.proof.scale and not self.job.expired():
+            width = self.proof.upper - self.proof.lower
+            if well := self.problem.variation.lower_well(best.x, width):
+                self.local.offer(well)
+                self.local.minima.append(well)
+            if self.local.best is best:
+                return
 
     def look_for_conflict(self) -> None:
         """Constraints may contradict each other by less than the relaxations' accuracy.
@@ -326,6 +337,7 @@ class PolynomialSearch(Search):
             if bound > self.lower:
                 self.lower, self.dual, self.solver = bound, dual, solution.solver
         self.local.follow_moments(solution, self.closed())
+        self.take_lower_wells()
         self.report()
         last = solution.attempts[-1]
         on_gap = self.closed() or last.outcome.startswith("left")

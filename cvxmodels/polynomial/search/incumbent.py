@@ -12,6 +12,7 @@ import numpy as np
 from cvxmodels.core.certificate import Point
 from cvxmodels.core.job import Job
 from cvxmodels.numerics.arrays import Array
+from cvxmodels.polynomial.algebra import newton
 from cvxmodels.polynomial.algebra.frame import Frame
 from cvxmodels.polynomial.algebra.frame_choice import (
     balanced,
@@ -26,7 +27,6 @@ from cvxmodels.polynomial.certificate.point import FeasiblePoint, check_point
 from cvxmodels.polynomial.certificate.restoration import Restorer, better, ties
 from cvxmodels.polynomial.lasserre_solution import RelaxationSolution
 from cvxmodels.polynomial.relaxation.sparsity import sign_symmetries
-from cvxmodels.polynomial.search import newton
 from cvxmodels.polynomial.search.settings import Descents
 
 MAX_MINIMIZERS = 1024
@@ -79,17 +79,13 @@ class LocalSearch:
         sizes = np.bincount(self.evaluator.slope_keys[:, 1], abs(self.evaluator.slopes).sum(axis=1))
         return bool(self.program.whole.any() or len(np.unique(sizes.round(12))) < len(sizes))
 
-    def affordable(self, most: int) -> int:
-        """A number of starts that costs a small share of a relaxation."""
-        return int(np.clip(60_000 / self.evaluator.work, 2, most))
-
     def multistart(self, most: int = 16) -> None:
         """Descend from the centre and from random points, or from all of a few ±1 points."""
         n = self.program.n
         if self.evaluator.signs.all() and n <= _ENUMERATED:
             starts = np.array(list(itertools.product((-1.0, 1.0), repeat=n)))
         else:
-            count = self.affordable(most)
+            count = self.evaluator.affordable(most)
             sizes = np.resize([1.0, 0.5, 1.0, 0.5 if self.program.boxed else 3.0], count)[:, None]
             starts = self.rng.uniform(-1, 1, (count, n)) * sizes
             starts[0] *= 1e-3
@@ -157,7 +153,10 @@ class LocalSearch:
             known = abs(starts[:, None] - self._kept()).max(axis=2) < _SAME
             self.descend(starts[~(closed & known.any(axis=1))], *Descents.atom)
         elif solution.moments and (closed or self.fruitless < _PATIENCE):
-            count, before = self.affordable(512 if self.evaluator.signs.any() else 32), self.best
+            count, before = (
+                self.evaluator.affordable(512 if self.evaluator.signs.any() else 32),
+                self.best,
+            )
             x = solution.problem.frame.outward(solution.moments.samples(count, self.rng))
             self.descend(self.frame.inward(x), *Descents.sample)
             self.fruitless += bool(before and self.best is before and self.minima)
@@ -169,9 +168,7 @@ class LocalSearch:
         """
         if not len(starts := starts[np.isfinite(starts).all(axis=1)]):
             return starts
-        if (integers := self.evaluator.fixed > self.evaluator.signs).any():
-            x = self.frame.outward(starts)
-            starts = self.frame.inward(np.where(integers, np.rint(x), x))
+        starts = self.restorer.with_whole_values(starts)
         ends = newton.descend(self.evaluator, starts, penalties, steps, self.job.expired)
         finite, feasible = np.isfinite(ends.values), ends.violations <= _FEASIBLE
         near = ends.violations <= max(1e-4, np.nan_to_num(ends.violations, nan=np.inf).min())
@@ -262,7 +259,7 @@ class LocalSearch:
             drifting = len(kept) > 1 and _RUNAWAY < radii.min() < 0.9 * radii.max()
             return [] if drifting or all(map(self._falls_outward, kept)) else kept
         # Newton's method drifts along a continuum of minimizers, and only a damped one stops.
-        starts = self.rng.uniform(-1, 1, (self.affordable(16), self.program.n))
+        starts = self.rng.uniform(-1, 1, (self.evaluator.affordable(16), self.program.n))
         starts[0] = self.frame.inward(best.x)
         ends = newton.descend(
             self.evaluator, starts, *Descents.valley, self.job.expired, damping=1.0

@@ -110,7 +110,7 @@ class SpatialTree(BestFirst[Box, State]):
     def step(self) -> None:
         if self.nodes >= self.next_descent and self.points:
             self.next_descent = self.nodes + min(3 * self.nodes + 10, 400)
-            starts, self.points = np.array(self.points[-self.local.affordable(8) :]), []
+            starts, self.points = np.array(self.points[-self.local.evaluator.affordable(8) :]), []
             self.local.descend(self.local.frame.inward(starts), *Descents.node)
         if not self.finished:
             super().step()
