@@ -29,6 +29,16 @@ def entry_rows(A: sp.csr_array) -> Array:
     return np.repeat(np.arange(A.shape[0]), np.diff(A.indptr))
 
 
+def nonzero_entries(A: Matrix) -> tuple[Array, Array, Array]:
+    """The rows, the columns and the values, row by row. Zeros that are stored count too."""
+    if not isinstance(A, np.ndarray):
+        A = A.tocsr()
+        return entry_rows(A), A.indices, A.data
+    # On a matrix, `nonzero` itself takes several times as long.
+    rows, columns = np.divmod((A != 0).ravel().nonzero()[0], A.shape[1])
+    return rows, columns, A[rows, columns]
+
+
 def most_terms(X: Matrix) -> int:
     """The most nonzero terms in an inner product with a row."""
     return X.shape[1] if isinstance(X, np.ndarray) else max(1, int(np.diff(X.indptr).max()))

@@ -83,7 +83,9 @@ class Ball:
         if isinstance(end, float):  # The same as below, and ten times as fast on one number.
             end = math.nextafter(end, -math.inf) if self.rad else float(end)
             return -math.inf if math.isnan(end) else end
-        return np.fmax(np.where(self.rad == 0, end, np.nextafter(end, -np.inf)), -np.inf)[()]
+        if _any(self.rad):
+            end = np.where(self.rad == 0, end, np.nextafter(end, -np.inf))
+        return np.fmax(end, -np.inf)[()]
 
     @property
     def upper(self) -> Values:
@@ -93,7 +95,7 @@ class Ball:
     @property
     def radii(self) -> Array:
         """The radius of each entry."""
-        if isinstance(self.rad, np.ndarray) and self.rad.shape == np.shape(self.mid):
+        if isinstance(self.rad, np.ndarray) and self.rad.shape == getattr(self.mid, "shape", ()):
             return self.rad
         return np.broadcast_to(self.rad, np.shape(self.mid))
 
@@ -120,16 +122,14 @@ class Ball:
 
     def __add__(self, other: Operand) -> Ball:
         other = Ball.of(other)
-        mid = self.mid + other.mid
-        # A sum that underflows is exact, but the modulus of a complex error may be rounded down.
-        rounding = (EPS if _is_complex(mid) else UNIT_ROUNDOFF) * abs(mid)
-        return Ball(mid, (self.rad + other.rad + rounding) * _OUTWARD)
+        return _rounded_sum(self.mid + other.mid, self.rad + other.rad)
 
     def __sub__(self, other: Operand) -> Ball:
-        return self + -Ball.of(other)
+        other = Ball.of(other)
+        return _rounded_sum(self.mid - other.mid, self.rad + other.rad)
 
     def __rsub__(self, other: Operand) -> Ball:
-        return -self + other
+        return Ball.of(other) - self
 
     def __mul__(self, other: Operand) -> Ball:
         other = Ball.of(other)
@@ -137,6 +137,8 @@ class Ball:
         # The relative error of a complex product is at most √5 u.
         rounding = (3 if _is_complex(mid) else 1) * UNIT_ROUNDOFF * abs(mid)
         rad = (self.rad * other_size + size * other.rad + rounding) * _OUTWARD
+        if isinstance(rad, float):  # The same as below, and much faster on one number.
+            return Ball(mid, rad + UNDERFLOW if size and other_size else rad)
         return Ball(mid, rad + UNDERFLOW * ((size != 0) & (other_size != 0)))
 
     __radd__, __rmul__ = __add__, __mul__
@@ -182,7 +184,7 @@ class Ball:
     def sum(self, axis: int | None = None) -> Ball:
         mid = np.asarray(self.mid)
         error = gamma(mid.size if axis is None else mid.shape[axis])
-        rad = error * abs(mid).sum(axis) + self.radii.sum(axis)
+        rad = error * abs(mid).sum(axis) + (self.radii.sum(axis) if _any(self.rad) else 0.0)
         return Ball(mid.sum(axis), rad * (1 + error) * _OUTWARD)
 
     def dot(self, weights: Array, by_column: bool = False) -> Ball:
@@ -249,12 +251,18 @@ def product(left: Operand | Matrix, right: Operand, absolute: Matrix | None = No
     if wide:
         rad = rad + A.radii @ (size + x.rad)
     underflows: Values = True
-    if not (wide or magnitude.all()):
+    if not wide and np.count_nonzero(magnitude) < magnitude.size:
         # An entry is exactly 0 if each of its products has a factor 0. This test cannot underflow.
         underflows = absolute @ np.asarray(size + x.rad != 0, float) != 0
     if _is_complex(A.mid):  # The modulus of a subnormal entry has an absolute error.
         underflows = underflows * (1 + FUNCTION_ERROR * (size + x.rad).sum())
-    return Ball(mid, rad * (1 + error) * _OUTWARD + UNDERFLOW * underflows)
+    return Ball(mid, rad * ((1 + error) * _OUTWARD) + UNDERFLOW * underflows)
+
+
+def _rounded_sum(mid: Values, rad: Values) -> Ball:
+    # A sum that underflows is exact, but the modulus of a complex error may be rounded down.
+    rounding = (EPS if _is_complex(mid) else UNIT_ROUNDOFF) * abs(mid)
+    return Ball(mid, (rad + rounding) * _OUTWARD)
 
 
 def _inner(a: Array, b: Array) -> Values:
@@ -295,7 +303,7 @@ def _increasing(
 
 def _any(values: Values) -> bool:
     """`np.any`, whose own dispatch takes longer than the test on a small array."""
-    return bool(values.any() if isinstance(values, np.ndarray) else values)
+    return bool(np.count_nonzero(values) if isinstance(values, np.ndarray) else values)
 
 
 def _is_complex(values: Values) -> bool:

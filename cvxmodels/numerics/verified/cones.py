@@ -44,7 +44,11 @@ def in_rotated_cone(u: Ball, w: Ball, x: Ball) -> Array:
 def in_exponential_cone(x: Ball, y: Ball, z: Ball) -> Array:
     """y·exp(x/y) ≤ z with y > 0, or its limit: x ≤ 0, y = 0 and z ≥ 0."""
     # The logarithm of the inequality cannot overflow.
-    inside = (y.lower > 0) & (z.lower > 0) & (x.upper <= (y * (z.log() - y.log())).lower)
+    both = Ball(np.array([y.mid, z.mid]), np.array([y.radii, z.radii]))
+    logs = both.log()
+    inside = (both.lower > 0).all(axis=0) & (x.upper <= (y * (logs[1] - logs[0])).lower)
+    if inside.all():
+        return inside
     return inside | (is_zero(y) & is_nonnegative(-x) & is_nonnegative(z))
 
 

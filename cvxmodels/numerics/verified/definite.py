@@ -72,9 +72,12 @@ def least_eigenvalue_bound(matrix: Ball | Array, shift: float) -> float:
     """A lower bound on λmin that is just below `shift`, or -inf if that cannot be proved."""
     A = Ball.of(matrix)
     B = _real(A).copy()
-    np.fill_diagonal(B, (Ball(B.diagonal()) - shift).lower)
-    error = _factorization_error(B.diagonal()) + (_norm_bound(A.radii) if np.any(A.rad) else 0.0)
-    return float((shift - error).lower) if _factors(B) else -math.inf
+    # One step down from a rounded difference is below the exact one.
+    np.fill_diagonal(B, diagonal := np.nextafter(B.diagonal() - shift, -np.inf))
+    if not _factors(B):
+        return -math.inf
+    error = _factorization_error(diagonal) + (_norm_bound(A.radii) if np.any(A.rad) else 0.0)
+    return float((shift - error).lower)
 
 
 @np.errstate(all="ignore")
@@ -99,7 +102,7 @@ def sharp_least_eigenvalue_bound(
         residual[band, before] = A[band, before] - square.head - square.tail
     # Each of the two subtractions is rounded, and the first gives residual + tail.
     largest = float(abs(residual).max())
-    error = (Ball(rows.error) + OPERATION_ERROR) * Ball(rows.norms).sum_of_squares()
+    error = (Ball(rows.error) + OPERATION_ERROR) * Ball(rows.norms).dot(rows.norms)
     error = error + n * gamma(2) * Ball(largest)
     least, shift = -math.inf, gamma(n) / 16
     while least == -math.inf and shift < 4 * n * largest + gamma(n) < math.inf:

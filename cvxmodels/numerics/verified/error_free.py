@@ -13,7 +13,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse as sp
 
-from cvxmodels.numerics.arrays import Array, Matrix, entry_rows
+from cvxmodels.numerics.arrays import Array, Matrix, nonzero_entries
 from cvxmodels.numerics.verified.ball import Ball
 from cvxmodels.numerics.verified.rounding import UNDERFLOW, exactly_float64, gamma
 
@@ -21,6 +21,7 @@ _SPLITTER = 2.0**27 + 1  # Veltkamp's constant, which cuts a float into two halv
 # A product has 106 bits. The last of them is still a float if the first is above 2⁻⁹⁶⁸.
 _LEAST_EXACT_PRODUCT = 2.0**-960
 _BAND_ENTRIES = 2**15  # of a dense matrix at a time, so that the temporary arrays stay in cache
+_FEW_ENTRIES = 200  # Measured: up to this many, a list of entries is quicker than a dense matrix.
 
 
 def two_sum(a: Array, b: Array) -> tuple[Array, Array]:
@@ -66,20 +67,21 @@ def accurate_product(A: Matrix, x: Array, minus: Array | None = None) -> Ball:
     if x.ndim == 2:
         columns = [accurate_product(A, *pair) for pair in zip(x.T, minus.T, strict=True)]
         return Ball(np.array([c.mid for c in columns]).T, np.array([c.radii for c in columns]).T)
-    if any(np.iscomplexobj(part) for part in (A, x, minus)):
+    if "c" in (A.dtype.kind, x.dtype.kind, minus.dtype.kind):
         both = (np.hstack if isinstance(A, np.ndarray) else sp.hstack)([A.real, A.imag])
         real = accurate_product(both, np.r_[x.real, -x.imag], minus.real)
         imag = accurate_product(both, np.r_[x.imag, x.real], minus.imag)
         return Ball(real.mid + 1j * imag.mid, (Ball(real.rad) + imag.rad).upper)
     if not isinstance(A, np.ndarray):
-        return _sparse_product(sp.csr_array(A), x, minus)
+        return _sparse_product(A, x, minus)
     if not x.all():
         A, x = A[:, x != 0], x[x != 0]
-    step = max(1, _BAND_ENTRIES // max(len(x), 1))
-    bands = range(0, max(len(A), 1), step)
-    return Ball.concatenate(
-        [_dense_product(A[i : i + step], x, minus[i : i + step]) for i in bands]
-    )
+    if np.count_nonzero(A) <= A.size / 8 + _FEW_ENTRIES:
+        return _sparse_product(A, x, minus)
+    step = max(1, _BAND_ENTRIES // len(x))
+    bands = [slice(start, start + step) for start in range(0, len(A), step)]
+    parts = [_dense_product(A[band], x, minus[band]) for band in bands]
+    return parts[0] if len(parts) == 1 else Ball.concatenate(parts)
 
 
 def _dense_product(A: Array, x: Array, minus: Array) -> Ball:
@@ -89,14 +91,18 @@ def _dense_product(A: Array, x: Array, minus: Array) -> Ball:
     return _row_sums(A, x, minus, len(x), (slice(None), None), lambda v: v.sum(axis=1), largest)
 
 
-def _sparse_product(A: sp.csr_array, x: Array, minus: Array) -> Ball:
-    rows, terms = entry_rows(A), int(np.diff(A.indptr).max(initial=0))
+def _sparse_product(A: Matrix, x: Array, minus: Array) -> Ball:
+    rows, columns, a = nonzero_entries(A)
+    terms = int(np.bincount(rows).max(initial=0))
 
     def total(values: Array) -> Array:
-        return np.bincount(rows, values, A.shape[0])
+        return np.bincount(rows, values, len(minus))
 
-    # The sum of a row's sizes serves as a bound on the largest of them.
-    return _row_sums(A.data, x[A.indices], minus, terms, rows, total, total)
+    def largest(sizes: Array) -> Array:
+        np.maximum.at(top := np.zeros(len(minus)), rows, sizes)
+        return top
+
+    return _row_sums(a, x[columns], minus, terms, rows, total, largest)
 
 
 def _row_sums(
@@ -118,10 +124,12 @@ def _row_sums(
     sizes = abs(rounded)
     top = np.maximum(largest(sizes), abs(minus))
     sigma = np.ldexp(1.0, np.frexp(top)[1] + (terms + 3).bit_length())
-    leading, subtracted = (sigma[by_row] + rounded) - sigma[by_row], (sigma + minus) - sigma
+    of_entry = sigma[by_row]
+    leading, subtracted = (of_entry + rounded) - of_entry, (sigma + minus) - sigma
     rest, rest_subtracted = rounded - leading, minus - subtracted
     remainder = total(rest + errors) - rest_subtracted
     error = gamma(2 * terms + 1) * (total(abs(rest) + abs(errors)) + abs(rest_subtracted))
-    underflows = total(1.0 * ((sizes < _LEAST_EXACT_PRODUCT) & (a != 0) & (x != 0))) > 0
-    underflows |= (abs(minus) < _LEAST_EXACT_PRODUCT) & (minus != 0)
+    underflows = (abs(minus) < _LEAST_EXACT_PRODUCT) & (minus != 0)
+    if np.count_nonzero(tiny := sizes < _LEAST_EXACT_PRODUCT):
+        underflows |= total(1.0 * (tiny & (a != 0) & (x != 0))) > 0
     return Ball(remainder, error + UNDERFLOW * underflows) + (total(leading) - subtracted)

@@ -10,10 +10,9 @@ from collections.abc import Sequence
 from fractions import Fraction
 
 import numpy as np
-import scipy.sparse as sp
 from flint import fmpq, fmpq_mat
 
-from cvxmodels.numerics.arrays import Array, Matrix, dense
+from cvxmodels.numerics.arrays import Array, Matrix, dense, nonzero_entries
 
 Numbers = Array | Sequence[Fraction]
 _QUICK_WORK = 1e8  # rows × columns × rank × bits, measured on dense random matrices
@@ -46,10 +45,9 @@ def entries(values: Array) -> Array:
 
 def sparse_product(A: Matrix, x: Array) -> Array:
     """Ax for exact `entries` x, in time proportional to the nonzeros of A."""
-    A = sp.csr_array(A)
-    result, used = entries(np.zeros(A.shape[0])), np.diff(A.indptr) > 0
-    if A.nnz:
-        result[used] = np.add.reduceat(entries(A.data) * x[A.indices], A.indptr[:-1][used])
+    rows, columns, a = nonzero_entries(A)
+    result = np.full(A.shape[0], fmpq(0), object)
+    np.add.at(result, rows, entries(a) * x[columns])
     return result
 
 

@@ -26,7 +26,7 @@ from cvxmodels.numerics.verified.definite import (
     sparse_least_eigenvalue_bound,
 )
 from cvxmodels.numerics.verified.error_free import accurate_product, two_sum
-from cvxmodels.numerics.verified.gram import inverse_gains
+from cvxmodels.numerics.verified.gram import inverse_gains, lower_gram
 from cvxmodels.numerics.verified.norms import norm
 from cvxmodels.numerics.verified.rounding import (
     EPS,
@@ -98,9 +98,10 @@ class FullRowRank(ABC):
         """
         columns = np.ldexp(1.0 * (weights > 0), np.frexp(weights)[1])
         # An entry that underflows here is negligible beside the squares that the test accepts.
-        if (gains := inverse_gains(B := A * columns, (_QUICK_SHIFT,))) is None:
+        gram = lower_gram(B := A * columns)
+        if (gains := inverse_gains(B, (_QUICK_SHIFT,), gram)) is None:
             return None
-        factor = scipy.linalg.lapack.dpotrf(B @ B.T, clean=False, overwrite_a=True)[0]
+        factor = scipy.linalg.lapack.dpotrf(gram, lower=True, clean=False, overwrite_a=True)[0]
         return _ByGains(A, np.ones(len(A)), columns, B, factor, gains)
 
     @abstractmethod
@@ -166,13 +167,13 @@ class _ByGains(FullRowRank):
     gains: Array
 
     def solve_gram(self, r: Array) -> Array:
-        return scipy.linalg.lapack.dpotrs(self.gram_factor, r)[0]
+        return scipy.linalg.lapack.dpotrs(self.gram_factor, r, lower=True)[0]
 
     def _bound(self, r: Ball) -> Ball:
         return norm((abs(r.mid) + r.rad) * self.gains) + UNDERFLOW
 
     def distance(self, residual: Ball) -> Array:
-        if not (residual.mid.any() or np.any(residual.rad)):
+        if not (residual.mid.any() or residual.radii.any()):
             return np.zeros(len(self.columns))
         bound = self._bound(residual).upper * self.columns + UNDERFLOW
         return np.where(self.columns > 0, bound, 0.0)

@@ -72,4 +72,4 @@ def reciprocal_power_of_two(sizes: Array) -> Array:
 
     Scaling by a power of two is exact unless the result underflows or overflows.
     """
-    return np.ldexp(1.0, np.clip(-np.frexp(sizes)[1], -1022, 1023))
+    return np.ldexp(1.0, np.minimum(np.maximum(-np.frexp(sizes)[1], -1022), 1023))

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from cvxmodels.numerics.verified import cones
+from cvxmodels.numerics.verified import cones, error_free
 from cvxmodels.numerics.verified.ball import Ball, product
 from cvxmodels.numerics.verified.error_free import accurate_product, two_product, two_sum
 from cvxmodels.numerics.verified.rounding import round_down, round_up
@@ -71,7 +71,8 @@ def test_real_operations_contain_the_exact_result(left, right):
 
 @pytest.mark.parametrize("left", RANGES)
 @pytest.mark.parametrize("right", RANGES)
-def test_complex_and_accurate_products_contain_the_exact_result(left, right):
+def test_complex_and_accurate_products_contain_the_exact_result(left, right, monkeypatch):
+    monkeypatch.setattr(error_free, "_FEW_ENTRIES", 0)  # Arrays then take the dense path.
     rng = np.random.default_rng(abs(hash((left, right))))
     for _ in range(6):
         A, B, x, y = (
