@@ -10,6 +10,7 @@ import time
 from functools import partial
 from types import SimpleNamespace
 
+import clarabel
 import cvxpy as cp
 import joblib
 import numpy as np
@@ -20,7 +21,7 @@ import scs
 
 import cvxmodels as cm
 from benchmarks.polynomial import as_text, ball, dense_quartic
-from cvxmodels.conic.solvers import child, worker
+from cvxmodels.conic.solvers import child, direct, worker
 from cvxmodels.conic.solvers.table import SOLVERS
 from cvxmodels.polynomial.routes import Stages
 
@@ -127,6 +128,16 @@ def test_a_solver_that_can_lose_ctrl_c_runs_in_a_child_unless_it_ends_at_once(so
     assert cm.solve(model(2), solver=solver, tol=1e-3).status == "optimal"
     with pytest.raises(KeyboardInterrupt):
         cm.solve(model(9), solver=solver)
+
+
+def test_ctrl_c_between_clarabels_steps_is_not_lost(capfd):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    arrays, cones = (np.ones(1), -np.eye(1), np.zeros(1)), [clarabel.NonnegativeConeT(1)]
+    with pytest.raises(KeyboardInterrupt):
+        direct.run_clarabel(None, *arrays, cones, {}, interrupt)
+    assert not capfd.readouterr().err
 
 
 def test_the_start_of_a_child_counts_against_a_stages_time(monkeypatch):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Generator
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -12,7 +13,7 @@ from cvxmodels.conic.solvers import table
 from cvxmodels.conic.solvers.answer import Answer, Claim
 from cvxmodels.conic.solvers.worker import Abandoned, Options, perform
 from cvxmodels.core.job import Job
-from cvxmodels.numerics.arrays import Array, Matrix
+from cvxmodels.numerics.arrays import Array, Matrix, nonzero_entries
 
 SOLVERS = ("clarabel", "scs")
 # Below these sizes, Clarabel's threads and supernodal factors cost up to twice what they save.
@@ -40,6 +41,37 @@ class Data(NamedTuple):
     A: Matrix
     b: Array
     sizes: Sizes
+
+
+class _Columns(NamedTuple):
+    """A matrix in compressed columns, with those attributes of SciPy's that Clarabel reads.
+
+    It reads them entry by entry, which is several times as fast from a memoryview as from an array.
+    """
+
+    data: memoryview
+    indices: memoryview
+    indptr: memoryview
+    shape: tuple[int, ...]
+    has_canonical_format: bool = True
+
+    @classmethod
+    def of_upper_triangle(cls, P: Matrix | None, n: int) -> _Columns:
+        if P is None:
+            return cls(np.zeros(0).data, np.zeros(0, int).data, np.zeros(n + 1, int).data, (n, n))
+        return cls.of(np.triu(P) if isinstance(P, np.ndarray) else sp.triu(P, format="csc"))
+
+    @classmethod
+    def of(cls, A: Matrix) -> _Columns:
+        if isinstance(A, np.ndarray):
+            columns, rows, entries = nonzero_entries(A.T)
+            starts = columns.searchsorted(np.arange(A.shape[1] + 1))
+            return cls(entries.data, rows.data, starts.data, A.shape)
+        (B := sp.csc_array(A, dtype=float, copy=True)).sum_duplicates()
+        return cls(B.data.data, B.indices.data, B.indptr.data, B.shape)
+
+    def for_scs(self) -> sp.csc_matrix:
+        return sp.csc_matrix((self.data, self.indices, self.indptr), self.shape)
 
 
 def solve(data: Data, solver: table.Solver, accuracy: float, job: Job) -> Answer:
@@ -81,27 +113,47 @@ def run_clarabel(
     """Clarabel's result, which holds its last iterate however it ends, and what that claims."""
     import clarabel
 
-    settings, upper, A = clarabel.DefaultSettings(), _upper_triangle(P, len(c)), _by_columns(A)
+    settings = clarabel.DefaultSettings()
+    upper, columns = _Columns.of_upper_triangle(P, len(c)), _Columns.of(A)
     for name, value in (options | {"verbose": False}).items():
         setattr(settings, name, value)
-    if sum(A.shape) < _SMALL_ORDER and A.nnz + upper.nnz < _FEW_NONZEROS:
+    if sum(A.shape) < _SMALL_ORDER and len(columns.data) + len(upper.data) < _FEW_NONZEROS:
         settings.max_threads = 1
         if not any(isinstance(cone, clarabel.PSDTriangleConeT) for cone in cones):
             settings.direct_solve_method = "qdldl"
-    solver = clarabel.DefaultSolver(upper, c, A, b, cones, settings)
-    solver.set_termination_callback(lambda info: info.mu < _DIVERGED or abandoned())
+    solver = clarabel.DefaultSolver(upper, c.tolist(), columns, b.tolist(), cones, settings)
+    raised: list[BaseException] = []
+    next(stops := _stops(abandoned, raised))
+    solver.set_termination_callback(stops.send)
     status = str((result := solver.solve()).status)
+    if raised:
+        raise raised[0]
     if "Infeasible" in status:
         return result, "infeasible" if "Primal" in status else "unbounded"
     return result, "converged" if status == "Solved" else "stopped"
+
+
+def _stops(abandoned: Abandoned, raised: list[BaseException]) -> Generator[bool, Any, None]:
+    """Whether Clarabel is to stop at each iterate. What a signal raises is put in `raised`.
+
+    Clarabel prints an exception of its callback and goes on. A function would get the signal on
+    entry, before any `try`, but a generator resumes inside one.
+    """
+    try:
+        info = yield False
+        while True:
+            info = yield info.mu < _DIVERGED or abandoned()
+    except (Exception, KeyboardInterrupt, SystemExit) as error:
+        raised.append(error)
+        yield True
 
 
 def _scs(data: Data, options: Options, abandoned: Abandoned) -> Answer:
     sizes, A, b = data.sizes, data.A, data.b
     if not len(b):  # SCS needs a constraint.
         A, b, sizes = np.zeros((1, len(data.c))), np.ones(1), sizes._replace(nonneg=1)
-    P, A = sp.csc_matrix(_upper_triangle(data.P, len(data.c))), sp.csc_matrix(_by_columns(A))
-    arrays = {"P": P, "A": A, "b": b, "c": data.c}
+    upper, columns = _Columns.of_upper_triangle(data.P, len(data.c)), _Columns.of(A)
+    arrays = {"P": upper.for_scs(), "A": columns.for_scs(), "b": b, "c": data.c}
     cones = dict(zip(("z", "l", "q", "s", "ep", "p"), sizes, strict=True))
     result = _call_scs(arrays, cones, {}, {}, options, abandoned)
     claims: dict[int, Claim] = {1: "converged", 2: "stopped"}
@@ -134,18 +186,3 @@ def _call_scs(
     if result["info"]["status_val"] == scs.SIGINT:
         raise KeyboardInterrupt
     return result
-
-
-def _upper_triangle(P: Matrix | None, n: int) -> sp.csc_array:
-    if P is None:
-        return sp.csc_array((np.zeros(0), np.zeros(0, int), np.zeros(n + 1, int)), shape=(n, n))
-    return _by_columns(np.triu(P)) if isinstance(P, np.ndarray) else sp.triu(P, format="csc")
-
-
-def _by_columns(A: Matrix) -> sp.csc_array:
-    """SciPy's own conversion of a small dense matrix takes four times as long."""
-    if not isinstance(A, np.ndarray):
-        return sp.csc_array(A)
-    columns, rows = np.nonzero(A.T)
-    starts = np.searchsorted(columns, np.arange(A.shape[1] + 1))
-    return sp.csc_array((A[rows, columns], rows, starts), shape=A.shape)
