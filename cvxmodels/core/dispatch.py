@@ -101,8 +101,8 @@ def _rank(proof: Certificate, job: Job) -> tuple[float, ...]:
 
 
 def _shortfall(proof: Certificate, job: Job) -> str:
-    kkt = proof.kkt(job.tol)
-    if proof.gap > job.tol or kkt is None or kkt.worst is None:
+    kkt = None if proof.gap > job.tol else proof.kkt(job.tol)
+    if kkt is None or kkt.worst is None:
         return f"left a gap of {proof.gap:.1e}"
     kind, name, residual, _ = kkt.worst
     return f"left {kind.replace('_', ' ')} of {name} at {residual:.1e}"

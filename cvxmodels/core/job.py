@@ -84,7 +84,7 @@ def new_job(
     return Job(
         tol=tol,
         solver=solver if solver is None else solver.strip().lower(),
-        side=cast(Side | None, side),
+        side=cast("Side | None", side),
         time_limit=None if time_limit == math.inf else time_limit,
         start=None if start is None or start.certificate.verdict else start,
         seed=integer("seed", seed, least=0),

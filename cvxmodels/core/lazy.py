@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from functools import cache
 from typing import TYPE_CHECKING, Any, TypeGuard
 
 __all__ = ["cp", "is_instance"]
@@ -9,11 +10,12 @@ __all__ = ["cp", "is_instance"]
 if TYPE_CHECKING:
     import cvxpy as cp
 else:
+    _imported = cache(importlib.import_module)
 
     class _Cvxpy:
         # importlib's LazyLoader is not thread safe before Python 3.12.3.
         def __getattr__(self, name):
-            return getattr(importlib.import_module("cvxpy"), name)
+            return getattr(_imported("cvxpy"), name)
 
     cp = _Cvxpy()
 

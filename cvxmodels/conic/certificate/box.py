@@ -8,10 +8,9 @@ the magnitude of any row is at most the sum of its two `bounding_rows`.
 from __future__ import annotations
 
 import numpy as np
-import scipy.sparse as sp
 
 from cvxmodels.conic.data.program import Constraints
-from cvxmodels.numerics.arrays import Array, entry_rows
+from cvxmodels.numerics.arrays import Array, nonzero_entries
 from cvxmodels.numerics.verified.ball import Ball
 
 _ROUNDS = 8  # Each round bounds the variables that are one more constraint away from a bound.
@@ -20,40 +19,36 @@ _ROUNDS = 8  # Each round bounds the variables that are one more constraint away
 @np.errstate(all="ignore")
 def implied_box(constraints: Constraints, usable: Array | None = None) -> tuple[Array, Array]:
     """Vectors that every feasible x lies between, by the `usable` rows. They may be infinite."""
-    A, b, cones = sp.csr_array(constraints.A), constraints.b, constraints.cones
-    (m, n), (first, second, _) = A.shape, cones.bounding_rows
-    usable = np.ones(m, bool) if usable is None else usable
-    bounded = cones.rows_of("soc", "rotated", "psd", "power") & usable[first] & usable[second]
-    rows, columns, terms = entry_rows(A), A.indices, int(np.diff(A.indptr).max(initial=0))
-    lower, upper = np.full(n, -np.inf), np.full(n, np.inf)
+    A, b, cones = constraints.operator, constraints.b, constraints.cones
+    (m, n), (rows, columns, a) = A.shape, nonzero_entries(A)
+    bounded = cones.rows_of("soc", "rotated", "psd", "power")
+    if usable is not None:
+        bounded &= usable[cones.bounding_rows[0]] & usable[cones.bounding_rows[1]]
+        rows, columns, a = (part[usable[rows]] for part in (rows, columns, a))
+    terms = int(np.bincount(rows).max(initial=0))
+    # The rows of -A follow those of A. Each term is a positive size times an entry of z = (x, -x).
+    rows, a, b = np.concatenate([rows, m + rows]), np.concatenate([a, -a]), np.concatenate([b, -b])
+    places, sizes = np.concatenate([columns, columns]) + n * (a < 0), Ball(abs(a))
+    negated, most = (places + n) % (2 * n), np.full(2 * n, np.inf)  # z ≤ most
 
-    def least_sums(a: Array) -> tuple[Array, Array]:
-        """Of the terms a·x: lower bounds on each row's sum, and on that sum less each term."""
-        each = (Ball(a) * np.where(a > 0, lower[columns], upper[columns])).lower
-        endless = ~np.isfinite(each)
-        each[endless], count = 0.0, np.bincount(rows, endless, m)
-        size = np.bincount(rows, abs(each), m)
-        total = Ball.of_sum(np.bincount(rows, each, m), size, terms)
-        total = Ball(total.mid, total.rad * (size != 0))  # A sum of zeros is exact.
-        others = np.where(count[rows] > endless, -np.inf, (total[rows] - each).lower)
-        return np.where(count > 0, -np.inf, total.lower), others
-
+    # A term that has no least value is `endless`, and counts as 0 in what the terms leave of b.
+    least, endless, left, known = np.zeros(len(a)), np.ones(len(a), bool), Ball(b), 0
     for _ in range(_ROUNDS):
-        known = np.isfinite(lower).sum() + np.isfinite(upper).sum()
-        (sums, others), (_, negated) = least_sums(A.data), least_sums(-A.data)
-        most = (Ball(b) - sums).upper
-        reach = np.where(bounded, (Ball(most[first]) + most[second]).upper, np.inf)
-        above = np.where(cones.equalities, 0.0, reach)
-        below = np.where(cones.signed, 0.0, above)
+        count = np.bincount(rows, endless, 2 * m)
         # The slack lies in [-below, above], so Ax ≤ b + below and -Ax ≤ above - b.
-        for a, limit, rest in (
-            (A.data, Ball(b) + below, others),
-            (-A.data, above - Ball(b), negated),
-        ):
-            end = ((limit[rows] - rest) / abs(a)).upper
-            end[~usable[rows]] = np.inf
-            np.minimum.at(upper, columns[a > 0], end[a > 0])
-            np.maximum.at(lower, columns[a < 0], -end[a < 0])
-        if np.isfinite(lower).sum() + np.isfinite(upper).sum() in (known, 2 * n):
+        above = np.where(cones.equalities, 0.0, np.inf)
+        if bounded.any():
+            (first, second, _), slack = cones.bounding_rows, np.where(count > 0, np.inf, left.upper)
+            above[bounded] = (Ball(slack[first]) + slack[second]).upper[bounded]
+        room = left + np.concatenate([np.where(cones.signed, 0.0, above), above])
+        ends = ((room[rows] + least) / sizes).upper
+        np.minimum.at(most, places, np.where(count[rows] > endless, np.inf, ends))
+        before, known = known, int(np.isfinite(most).sum())
+        if known in (before, 2 * n):
             break
-    return lower, upper
+        least = (sizes * -most[negated]).lower
+        least[endless := ~np.isfinite(least)] = 0.0
+        size = np.bincount(rows, abs(least), 2 * m)
+        total = Ball.of_sum(np.bincount(rows, least, 2 * m), size, terms)
+        left = b - Ball(total.mid, total.rad * (size != 0))  # A sum of zeros is exact.
+    return -most[n:], most[:n]

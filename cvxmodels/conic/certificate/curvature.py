@@ -74,7 +74,7 @@ def of_form(P: Matrix) -> Curvature:
     if not (found or _is_exactly_semidefinite(Q)):
         found = min(bound(None), 0.0)
     to_rounding = found >= -n * LAST_DIGITS
-    least[coupled] = (Ball(np.full(n, found)) / scale / scale).lower
+    least[coupled] = (Ball(found) * (1 / scale) * (1 / scale)).lower
     if found > 0:  # A bound that underflows must not part columns that P couples.
         least[coupled] *= (least[coupled] > 0).all()
     return Curvature(least, to_rounding and bool((least[~coupled] >= 0).all()))

@@ -48,17 +48,18 @@ class Basis:
         rows = ~fixed & (self.pattern @ weights > 0)
         while (
             method is not Method.BY_INVERSE
-            and rows.sum() > _FEW_ROWS
+            and np.count_nonzero(rows) > _FEW_ROWS
             and len(self.stages) < _MOST_STAGES
             and (stage := self._sparse_stage(rows))
         ):
             self.stages.insert(0, stage)
             rows = rows & ~stage.rows
         columns = (weights > 0) & (rows @ self.pattern > 0)
-        affordable = float(rows.sum()) ** 2 * columns.sum() <= 10 * _MOST_FLOPS
+        count = np.count_nonzero(rows)
+        affordable = float(count) ** 2 * np.count_nonzero(columns) <= 10 * _MOST_FLOPS
         thorough = affordable and method is Method.BY_INVERSE
-        self.core = Stage.of(G, rows, columns, weights, thorough) if rows.any() else None
-        if self.core is None and rows.any():
+        self.core = Stage.of(G, rows, columns, weights, thorough) if count else None
+        if self.core is None and count:
             rows[rows] = _independent(_unit_rows(scaled(G[rows], None, weights)))
             self.core = Stage.of(G, rows, columns, weights, affordable) if rows.any() else None
         if self.core is not None:

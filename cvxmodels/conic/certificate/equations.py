@@ -58,7 +58,7 @@ def correction(G: Matrix, residual: Ball, stages: list[Stage], movable: Array) -
 def single_entries(G: Matrix) -> tuple[Array, Array, Array]:
     """The rows with one entry, and the column and the value of each."""
     if isinstance(G, np.ndarray):
-        rows = np.flatnonzero(np.count_nonzero(G, axis=1) == 1)
+        (rows,) = ((G != 0).sum(axis=1) == 1).nonzero()
         columns = (G[rows] != 0).argmax(axis=1) if len(rows) else rows
         return rows, columns, G[rows, columns]
     rows = np.flatnonzero(np.diff(G.indptr) == 1)

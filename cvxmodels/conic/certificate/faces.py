@@ -52,8 +52,9 @@ def _holds(block: Block, S: Ball) -> Array:
 
 def mask(rows: Array, size: int) -> Array:
     """A mask of the given row numbers. A number that is no row's is left out."""
-    marked, rows = np.zeros(size, bool), np.ravel(rows)
-    marked[rows[(rows >= 0) & (rows < size)].astype(int)] = True
+    marked = np.zeros(size, bool)
+    if len(rows := np.ravel(rows)):
+        marked[rows[(rows >= 0) & (rows < size)].astype(int)] = True
     return marked
 
 

@@ -20,7 +20,7 @@ from cvxmodels.conic.certificate.equations import correction, follows, repeats, 
 from cvxmodels.conic.certificate.faces import inside, mask, restricted
 from cvxmodels.conic.certificate.repair_strategy import ActiveSets, Method, Weights, pivot_order
 from cvxmodels.conic.data.cones import Cones
-from cvxmodels.conic.data.program import Constraints, Witness
+from cvxmodels.conic.data.program import Constraints, Witness, quickest
 from cvxmodels.numerics.arrays import Array, Matrix, dense
 from cvxmodels.numerics.verified.ball import Ball, product
 from cvxmodels.numerics.verified.cones import is_zero
@@ -89,7 +89,7 @@ def feasible_point(
             trials.following = tight | (~proved & face.signed & ~(slack.lower > 0))
         elif solved.confirm():
             routine = method in (Method.BY_POINT, Method.EVENLY) and solved.found.missed is None
-            return solved.found._replace(tight=np.flatnonzero(tight), sensitive=not routine)
+            return solved.found._replace(tight=tight.nonzero()[0], sensitive=not routine)
     return None
 
 
@@ -145,10 +145,10 @@ def _solve(
     constraints: Constraints, equal: Array, tight: Array, weights: Weights, method: Method
 ) -> _Enclosure | Array | None:
     """Enclose a solution of the rows of the mask `equal`, or name `tight` rows to let go first."""
-    rows, centre = np.flatnonzero(equal), weights.point.copy()
+    rows, centre = equal.nonzero()[0], weights.point.copy()
     if not len(rows):
         return _Enclosure(Feasible.exactly(centre))
-    G, h = constraints.operator[rows], constraints.b[rows]
+    G, h = quickest(constraints.operator[rows]), constraints.b[rows]
     if method is Method.EXACT:
         return (found := _solve_exactly(G, h, centre)) and _Enclosure(found)
     # An equation in one unknown that a float solves exactly is met by fixing that unknown.

@@ -7,6 +7,8 @@ equality, are relative to the size that the gap is judged by, so they pass once 
 from __future__ import annotations
 
 import math
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,7 +25,8 @@ from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.rounding import LAST_DIGITS
 
 
-class Residuals(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Residuals:
     """One for each row, or for each column in the case of stationarity."""
 
     primal_feasibility: Array
@@ -32,8 +35,13 @@ class Residuals(NamedTuple):
     stationarity: Array
 
     def within(self, tol: float) -> bool:
-        limits = tol, tol, tol, math.sqrt(tol)
-        return all((part <= limit).all() for part, limit in zip(self, limits, strict=True))
+        of_rows, of_columns = self._largest
+        return of_rows <= tol and of_columns <= math.sqrt(tol)
+
+    @cached_property
+    def _largest(self) -> tuple[float, float]:
+        by_row = self.primal_feasibility, self.dual_feasibility, self.complementarity
+        return float(np.concatenate(by_row).max(initial=0)), float(self.stationarity.max(initial=0))
 
 
 class Typical(NamedTuple):
@@ -96,8 +104,8 @@ def residuals(
 
 
 def _ratio(excess: Array, size: Array | float) -> Array:
-    ratio = np.where(excess <= 0, 0.0, excess / size)
-    return np.where(np.isnan(ratio), np.inf, ratio)
+    """It is 0 where there is no excess, and infinite in place of NaN."""
+    return np.where(excess <= 0, 0.0, np.fmin(excess / size, np.inf))
 
 
 def conditions(form: ConeForm, found: Residuals) -> tuple[Condition, ...]:

@@ -78,16 +78,22 @@ class Weights:
         """
         if method is Method.EVENLY:
             return np.ones(G.shape[1])
-        size = abs(G)
-        cones, absolute = self.constraints.cones, self.constraints.absolute
-        rows, typical = _reciprocal(self._room) * ~equal, abs(self.point)
+        size, cones = abs(G), self.constraints.cones
+        typical, crowding = abs(self.point), self._crowding(~equal & ~cones.curved)
         if not cones.polyhedral:  # An entry near 0 inside a curved cone has the size of its cone.
-            curved = _reciprocal(column_max(absolute, rows * cones.curved))
-            typical = np.maximum(typical, curved)
+            curved = self._crowding(~equal & cones.curved)
+            typical = np.maximum(typical, _reciprocal(curved))
+            crowding = np.maximum(crowding, curved)
         units = _reciprocal(column_max(size, _reciprocal(abs(h) + size @ typical)))
         most = (typical.max() or 1.0) / _LEAST_SHARE
         units = np.fmin(np.where(units > 0, np.minimum(units, most), most), self.limits)
-        return np.minimum(np.maximum(1 / column_max(absolute, rows), _LEAST_SHARE * units), units)
+        return np.minimum(np.maximum(1 / crowding, _LEAST_SHARE * units), units)
+
+    def _crowding(self, rows: Array) -> Array:
+        """The largest share of the room in any row of a mask that a unit of each unknown takes."""
+        if not rows.any():
+            return np.zeros(len(self.point))
+        return column_max(self.constraints.absolute[rows], 1 / self._room[rows])
 
     @cached_property
     def _room(self) -> Array:

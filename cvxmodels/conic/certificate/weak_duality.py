@@ -236,8 +236,8 @@ def _lagrangian(program: Program, w: Array, y: Ball) -> Ball:
 def objective(program: Program, x: Array) -> Ball:
     """By plain products or, if their terms cancel, as one sum in twice the precision."""
     c, P, constant = program.c, program.P, np.array([-program.offset])
-    rough = product(c[None], x)[0] + program.offset
-    if _is_sharp(rough := rough if P is None else rough + (x @ product(P, x)) * 0.5):
+    rough = Ball(x).dot(c) + program.offset
+    if _is_sharp(rough := rough if P is None else rough + product(P, x).dot(x) * 0.5):
         return rough
     if P is None:
         return _narrower(rough, accurate_product(c[None], x, constant)[0])
@@ -261,7 +261,7 @@ def _gradient(program: Program, x: Array) -> Ball:
 
 
 def _half_square(P: Matrix | None, d: Ball) -> Ball:
-    return Ball(0.0) if P is None or not np.any(d.rad + abs(d.mid)) else (d @ product(P, d)) * 0.5
+    return Ball(0.0) if P is None or not (d.rad + abs(d.mid)).any() else (d @ product(P, d)) * 0.5
 
 
 def _caveat(found: Feasible) -> str | None:

@@ -7,7 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from cvxmodels.numerics.arrays import Array, Matrix
+from cvxmodels.conic.data.program import quickest
+from cvxmodels.conic.data.row_map import RowMap
+from cvxmodels.numerics.arrays import Array, Matrix, dense, nonzero_entries
 from cvxmodels.numerics.verified.rounding import LAST_DIGITS
 
 # Pass by pass: an entry this many bits below the largest of its row and of its column counts half.
@@ -21,7 +23,7 @@ _MOST_BITS = 600.0
 class Ties(NamedTuple):
     """Rows that cannot be scaled apart, such as those of one cone."""
 
-    mix: Matrix  # the logarithms of the rows' factors are `mix @ parameters`
+    mix: RowMap  # the logarithms of the rows' factors are `mix(parameters)`
     loose: Array  # the parameters that stay 0 unless the data move them
     group: Array  # of each row
     follows: Array  # the rows without a parameter of their own, whose entries compete in the group
@@ -40,13 +42,16 @@ def balance(
     """
     m, n = A.shape
     mix, loose, group, follows = ties
-    i, j, power, bits = _entries(sp.coo_array(A), b, c, curvature)
-    # The objective is row m, and the right-hand side is column n, whose factor is 1.
-    of_row = sp.block_diag([mix, sp.eye_array(1)], format="csr")
-    of_column = sp.csr_array(
-        (power * (j < n), np.minimum(j, n - 1), np.arange(len(j) + 1)), (len(j), n)
-    )
-    design = sp.hstack([of_row[i], of_column], format="csr")
+    i, j, power, bits = _entries(A, b, c, curvature)
+    p = mix.width
+    # The objective is row m, and the right-hand side is column n, whose factor is 1. The scale of
+    # each entry has three terms: two for its row, and one for its column.
+    of_row = RowMap.stack([mix, RowMap.select(np.array([p]), p + 1)], p + 1)
+    places = np.vstack([of_row.sources[:, i], p + 1 + np.minimum(j, n - 1)]).T.ravel()
+    shares = np.vstack([of_row.weights[:, i], power * (j < n)]).T.ravel()
+    terms = sp.csr_array((shares, places, 3 * np.arange(len(i) + 1)), (len(i), p + 1 + n))
+    terms.sum_duplicates()
+    design = quickest(terms)
     anchor = np.zeros(design.shape[1])
     anchor[loose] = 1e-3
     group, follows = np.append(group, m)[i], np.append(follows, False)[i]
@@ -57,18 +62,17 @@ def balance(
         below = np.minimum(across, _largest(j, scaled, n + 1)) - scaled
         weights = 1 / (1 + (below / depth) ** 4)
         logs -= _step(design, weights, anchor, design.T @ (weights * scaled) + anchor * logs)
-    p = mix.shape[1]
     rows, objective, columns = (
         np.exp2(np.clip(part, -_MOST_BITS, _MOST_BITS))
-        for part in (mix @ logs[:p], logs[p], logs[p + 1 :])
+        for part in (mix(logs[:p]), logs[p], logs[p + 1 :])
     )
     return rows, columns, float(objective)
 
 
-def _entries(A: sp.coo_array, b: Array, c: Array, curvature: Array) -> tuple[Array, ...]:
+def _entries(A: Matrix, b: Array, c: Array, curvature: Array) -> tuple[Array, ...]:
     """Each nonzero's row, column, power of its column's factor, and size in bits."""
-    m, n = A.shape
-    i, j, size = A.row, A.col, np.abs(A.data)
+    (m, n), (i, j, entries) = A.shape, nonzero_entries(A)
+    size = abs(entries)
     # An entry such as sin(π) is round-off beside both its row and its column, and sets no unit.
     real = size > LAST_DIGITS * np.minimum(_largest(i, size, m), _largest(j, size, n))
     i, j, size = i[real], j[real], size[real]
@@ -102,17 +106,13 @@ def _first(line: Array, marked: Array, lines: int) -> Array:
     return mask[:-1]
 
 
-def _step(design: sp.csr_array, weights: Array, anchor: Array, gradient: Array) -> Array:
+def _step(design: Matrix, weights: Array, anchor: Array, gradient: Array) -> Array:
     """A Newton step, damped so that the factors which no entry determines stay where they are."""
-    weighted = sp.csr_array(
-        (design.data * np.repeat(weights, np.diff(design.indptr)), design.indices, design.indptr),
-        design.shape,
-    )
-    normal, damping = design.T @ weighted, anchor + 1e-6
+    normal, damping = design.T @ (design * weights[:, None]), anchor + 1e-6
     if len(anchor) <= _DENSE_UP_TO:
-        return np.linalg.solve(normal.toarray() + np.diag(damping), gradient)
+        return np.linalg.solve(dense(normal) + np.diag(damping), gradient)
     from scipy.sparse.linalg import cg
 
-    normal = sp.csr_array(normal + sp.diags_array(damping))
+    normal = sp.csr_array(normal) + sp.diags_array(damping)
     jacobi = sp.diags_array(1 / (normal.diagonal() + 1e-3))
     return cg(normal, gradient, rtol=1e-3, atol=0.05, maxiter=60, M=jacobi)[0]

@@ -137,7 +137,7 @@ class Cones:
             first[block.rows] = block.rows.min(axis=1, keepdims=True)
         return first
 
-    @property
+    @cached_property
     def polyhedral(self) -> bool:
         return all(block.kind in LINEAR for block in self.blocks)
 

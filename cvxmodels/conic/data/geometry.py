@@ -18,9 +18,9 @@ def inward(cones: Cones) -> Array:
 
 def extent(cones: Cones, values: Array) -> Array:
     """How large each row can be, given the signed rows of its cone."""
-    (first, second, share), size = cones.bounding_rows, abs(values)
     if cones.polyhedral:
-        return size
+        return abs(values)
+    (first, second, share), size = cones.bounding_rows, abs(values)
     return np.maximum(size, size[first] ** share * size[second] ** (1 - share))
 
 

@@ -17,6 +17,11 @@ from cvxmodels.numerics.arrays import Array, Matrix, dense
 DENSE_ENTRIES = 60_000
 
 
+def quickest(A: Matrix) -> Matrix:
+    """A as an array if it is small or half full, since that is then quicker to compute with."""
+    return dense(A) if A.shape[0] * A.shape[1] <= max(DENSE_ENTRIES, 2 * A.size) else A
+
+
 @dataclass(frozen=True, eq=False)
 class Constraints:
     """The set of x with b - Ax in the cones. A stores no zero and no entry twice.
@@ -35,8 +40,7 @@ class Constraints:
     @cached_property
     def operator(self) -> Matrix:
         """A in the form that is quickest to compute with."""
-        m, n = self.A.shape
-        return dense(self.A) if m * n <= max(DENSE_ENTRIES, 2 * self.A.size) else self.A
+        return quickest(self.A)
 
     @cached_property
     def absolute(self) -> Matrix:

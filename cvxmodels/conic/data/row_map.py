@@ -31,17 +31,17 @@ class RowMap(NamedTuple):
 
     @classmethod
     def stack(cls, maps: Sequence[RowMap], width: int) -> RowMap:
-        sources = np.concatenate([np.zeros((2, 0), int), *(m.sources for m in maps)], axis=1)
-        weights = np.concatenate([np.zeros((2, 0)), *(m.weights for m in maps)], axis=1)
+        maps = maps or [cls.select(np.zeros(0, int), width)]
+        sources = np.concatenate([m.sources for m in maps], axis=1)
+        weights = np.concatenate([m.weights for m in maps], axis=1)
         return cls(sources, weights, width)
 
     def __call__(self, values: Array) -> Array:
         """The product with a vector or a dense matrix."""
-        (first, second), (of_first, of_second) = self.sources, self.weights
-        result = (values[first].T * of_first).T
-        if of_second.any():
-            both = of_second != 0
-            result[both] += (values[second[both]].T * of_second[both]).T
+        sources, weights, _ = self
+        result = (values[sources[0]].T * weights[0]).T
+        if len(both := weights[1].nonzero()[0]):
+            result[both] += (values[sources[1, both]].T * weights[1, both]).T
         return result
 
     def times(self, A: Matrix) -> Matrix:

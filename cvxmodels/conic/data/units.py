@@ -155,7 +155,7 @@ def natural_units(program: Program, far_binds: bool = False) -> Units:
             p, y, loose = block.rows.T
             mix.sources[1, loose], mix.weights[:, loose], b[p] = y, 1.0, 0.0
     used = np.flatnonzero(own)
-    parameters = sp.csr_array(mix.matrix().tocoo().tocsc()[:, used])
+    parameters = RowMap(np.searchsorted(used, mix.sources), mix.weights, len(used))
     ties = Ties(parameters, np.searchsorted(used, loose), cones.first_rows, ~own)
     far = far_bounds(program)
     counted = b * (far == far_binds) * (abs(b) > LAST_DIGITS * program.constants)
