@@ -33,6 +33,20 @@ def test_linear_constraints_keep_their_ids_signs_and_column_major_order():
         np.testing.assert_array_equal(rows[by_id[constraint.id]], expected.ravel(order="F"))
 
 
+def test_the_shortened_chain_gives_the_program_that_cvxpy_gives_a_solver():
+    x, X = cp.Variable(3), cp.Variable((2, 3))
+    shared = np.arange(6.0).reshape(2, 3) @ x / 7 - cp.norm(np.ones(2))
+    goal = cp.Minimize(cp.sum_squares(shared) + cp.sum(cp.exp(x)) + cp.norm1(shared))
+    constraints = [cp.cumsum(x) == 1, cp.norm(X, axis=0) <= x, shared <= X[:, [2]][:, 0]]
+    data = reduce_to_cones(goal, constraints)
+    theirs = cp.Problem(goal, constraints).get_problem_data(cp.CLARABEL)[0]
+    rows = np.concatenate([each.places.ravel() for each in data.constraints])
+    np.testing.assert_array_equal(data.A[rows], theirs["A"].toarray())
+    np.testing.assert_array_equal(data.b[rows], theirs["b"])
+    np.testing.assert_array_equal(data.P, theirs["P"].toarray())
+    np.testing.assert_array_equal(data.c, theirs["c"])
+
+
 def test_the_objective_is_half_a_symmetric_form_plus_an_offset():
     x, Q = cp.Variable(2), np.array([[0.1, 0.03], [0.03, 3]])
     data = reduce_to_cones(cp.Minimize(cp.quad_form(x, cp.psd_wrap(Q)) + x[1] + 5), [])

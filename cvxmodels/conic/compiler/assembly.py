@@ -6,6 +6,7 @@ No number changes here, except where a matrix is symmetrized, as in CVXPY, or a 
 from __future__ import annotations
 
 from collections.abc import Iterator
+from itertools import accumulate
 
 import numpy as np
 import scipy.sparse as sp
@@ -47,7 +48,7 @@ def assembled(
         for cones in _cones_of(data, rows)
     ]
     every = stated + [cones for _, cones in added]
-    starts = np.cumsum([0, *(cones.rows.sources.shape[1] for cones in every)])
+    starts = np.array([0, *(cones.rows.sources.shape[1] for cones in every)]).cumsum()
     blocks = [
         Block(cones.kind, np.arange(start, stop).reshape(-1, cones.size), cones.alpha)
         for cones, start, stop in zip(every, starts, starts[1:], strict=False)
@@ -60,7 +61,7 @@ def assembled(
     layout = Layout(tuple(slot for slot, _ in statements), starts[: len(stated) + 1], m, pairs)
 
     place = np.zeros(len(data.c), int)
-    place[columns.sources[0, columns.weights[0] != 0]] = np.flatnonzero(columns.weights[0])
+    place[columns.sources[0, columns.weights[0] != 0]] = columns.weights[0].nonzero()[0]
     factored = []
     for cone, relative, variable, absolute in quadratics:
         held = _NO_ROWS if variable is None else place[data.columns.get(variable, _NO_ROWS)]
@@ -83,7 +84,7 @@ def _columns(data: Reduced, variables: list[tuple[Slot, Parametrization]]) -> tu
     named, added = np.concatenate([_NO_ROWS, *places]), np.ones(n + 1, bool)
     added[named] = False
     order = np.concatenate([named, np.flatnonzero(added[:n])])
-    slots, starts = tuple(slot for slot, _ in variables), np.cumsum([0, *map(len, places)])
+    slots, starts = tuple(slot for slot, _ in variables), np.array([0, *map(len, places)]).cumsum()
     layout = Layout(slots, starts, len(order), _side_by_side(maps))
     return RowMap.select(order % n, n, order < n), layout
 
@@ -98,9 +99,9 @@ def _side_by_side(maps: list[RowMap]) -> RowMap:
     """The block-diagonal map."""
     if len(maps) == 1:
         return maps[0]
-    starts = np.cumsum([0, *(each.width for each in maps)])
-    shifted = [m._replace(sources=m.sources + s) for m, s in zip(maps, starts, strict=False)]
-    return RowMap.stack(shifted, int(starts[-1]))
+    *starts, width = accumulate((each.width for each in maps), initial=0)
+    shifted = [RowMap(m.sources + s, m.weights, width) for m, s in zip(maps, starts, strict=True)]
+    return RowMap.stack(shifted, width)
 
 
 def _cones_of(data: Reduced, rows: Rows) -> Iterator[Arranged]:

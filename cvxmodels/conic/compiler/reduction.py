@@ -10,9 +10,13 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.constraints import PSD, SOC, ExpCone, NonNeg, PowCone3D, Zero
 from cvxpy.reductions.complex2real import complex2real
+from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
 from cvxpy.reductions.solvers.conic_solvers.conic_solver import ConicSolver
+from cvxpy.reductions.solvers.solving_chain import _build_solving_chain
+from cvxpy.transforms.partial_optimize import PartialProblem
 
-from cvxmodels.conic.data.program import DENSE_ENTRIES
+from cvxmodels.conic.data.program import quickest
+from cvxmodels.conic.data.units import scaled
 from cvxmodels.numerics.arrays import Array, Matrix
 
 # CVXPY's Hessian costs time and memory for each pair of a constraint and an unknown. With more
@@ -56,10 +60,9 @@ class Reduced(NamedTuple):
 
 
 class _Target(ConicSolver):
-    """A solver that only takes the data. It asks for whole matrices, so no row is scaled by √2."""
+    """A solver that is only compiled for. It asks for whole matrices, so no row is scaled by √2."""
 
     SUPPORTED_CONSTRAINTS = list(_KINDS)  # noqa: RUF012
-    EXP_CONE_ORDER = [0, 1, 2]  # noqa: RUF012
 
     def name(self) -> str:
         # A perspective is compiled for the solver of this name. A custom one may not be "SCS".
@@ -68,13 +71,33 @@ class _Target(ConicSolver):
     def supports_quad_obj(self) -> bool:
         return True
 
-    def apply(self, problem: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        return {"stuffed": problem}, {}
-
     def _unused(self, *arguments: Any, **options: Any) -> None:
         raise NotImplementedError("This target only compiles.")
 
-    import_solver = solve_via_data = invert = cite = _unused
+    import_solver = apply = solve_via_data = invert = cite = _unused
+
+
+class _Problem(cp.Problem):
+    def is_dpp(self, *arguments: Any, **options: Any) -> bool:
+        """Parameters are taken at their values, so CVXPY need not test convexity a second time."""
+        return True
+
+
+class _Expansion(Dcp2Cone):
+    """CVXPY's expansion of atoms into cones, sharing the parts that it would only copy."""
+
+    def __init__(self, original: Any) -> None:
+        super().__init__(quad_obj=original.quad_obj, solver_context=original.solver_context)
+        self._expanded = {*self.cone_canon_methods, *self.quad_canon_methods, PartialProblem}
+        self._changing: dict[int, bool] = {}
+
+    def canonicalize_tree(self, node: Any, *context: Any) -> Any:
+        return super().canonicalize_tree(node, *context) if self._changes(node) else (node, [])
+
+    def _changes(self, node: Any) -> bool:
+        if (key := id(node)) not in self._changing:
+            self._changing[key] = type(node) in self._expanded or any(map(self._changes, node.args))
+        return self._changing[key]
 
 
 def reduce_to_cones(objective: cp.Minimize, constraints: list[Any]) -> Reduced:
@@ -86,31 +109,48 @@ def reduce_to_cones(objective: cp.Minimize, constraints: list[Any]) -> Reduced:
 
 
 def _compiled(objective: cp.Minimize, constraints: list[Any]) -> Reduced:
-    problem = cp.Problem(objective, constraints)
-    if complex2real.accepts(problem):
-        problem = _without_indicators(problem)
-    backend = cp.SCIPY_CANON_BACKEND if problem._max_ndim() > 2 else None
-    fixed = bool(problem.parameters())  # Atoms can hold some outside their arguments.
-    data = problem.get_problem_data(_Target(), ignore_dpp=fixed, canon_backend=backend)[0]
-    stuffed = data["stuffed"]
+    stuffed = _stuffed(_Problem(objective, constraints))
     *P, c, offset, A, b = stuffed.apply_parameters(quad_obj=stuffed.has_quad_obj)
-    found, start = [], 0
+    # The rows of Ax + b are the entries of each argument of each constraint in turn.
+    found, start, signs = [], 0, np.ones(len(b))
     for constraint in stuffed.constraints:
         kind = _KINDS[type(constraint)]
         places: Array = np.arange(start, start := start + constraint.size)
-        if kind == "psd":
+        if kind == "zero":
+            signs[places] = -1.0
+        elif kind == "psd":
             order = constraint.args[0].shape[-1]
             places = places.reshape((-1, order, order), order="F")
-        elif kind not in ("zero", "nonneg"):
-            places = places.reshape(constraint.num_cones(), -1)
+        elif kind == "soc":
+            count = constraint.num_cones()
+            places = np.column_stack([places[:count], places[count:].reshape(count, -1)])
+        elif kind != "nonneg":
+            places = places.reshape(3, -1).T
         alpha = np.ravel(constraint.alpha.value).astype(float) if kind == "power" else None
         found.append(Rows(constraint.id, kind, places, alpha))
     columns = {
         variable.id: stuffed.var_id_to_col[variable.id] + np.arange(variable.size)
         for variable in stuffed.variables
     }
-    quadratic = _matrix(P[0]) if P else None
-    return Reduced(quadratic, np.array(c, float), float(offset), -_matrix(A), b, found, columns)
+    quadratic, A = _matrix(P[0]) if P else None, scaled(_matrix(A), -signs, None)
+    return Reduced(quadratic, np.array(c, float), float(offset), A, signs * b, found, columns)
+
+
+def _stuffed(problem: cp.Problem) -> Any:
+    """After the steps of `get_problem_data` but the last two, which reorder rows for a solver."""
+    if complex2real.accepts(problem):
+        problem = _without_indicators(problem)
+    chain = _build_solving_chain(
+        problem,
+        _Target(),
+        ignore_dpp=bool(problem.parameters()),  # Atoms can hold some outside their arguments.
+        canon_backend=cp.SCIPY_CANON_BACKEND if problem._max_ndim() > 2 else None,
+        use_param_free_diffengine=True,
+    )
+    for reduction in chain.reductions[:-2]:
+        step = _Expansion(reduction) if type(reduction) is Dcp2Cone else reduction
+        problem = step.apply(problem)[0]
+    return problem
 
 
 def _without_indicators(problem: cp.Problem) -> cp.Problem:
@@ -129,12 +169,12 @@ def _without_indicators(problem: cp.Problem) -> cp.Problem:
         return done[id(node)]
 
     objective, *constraints = map(bare, (problem.objective, *problem.constraints))
-    return cp.Problem(objective, constraints + stated) if stated else problem
+    return _Problem(objective, constraints + stated) if stated else problem
 
 
 def _matrix(A: Any) -> Matrix:
-    if A.shape[0] * A.shape[1] <= max(DENSE_ENTRIES, 2 * A.nnz):
-        return A.toarray()
+    if isinstance(A := quickest(A), np.ndarray):
+        return A
     A = sp.csr_array(A)
     A.sum_duplicates()
     A.eliminate_zeros()

@@ -63,19 +63,17 @@ def _symmetrized(places: Array, signs: Array, width: int) -> Arranged:
 
 
 def statement(constraint: Any, copy: Callable[[Any], Any]) -> Statement:
-    """A constraint with nothing to replace is its own carrier: compiling does not change it."""
     kinds = cp.constraints
     if isinstance(constraint, kinds.Equality | kinds.Zero):
         part = copy(constraint.expr)
-        if part is constraint.expr and part.is_real():
-            return _linear("zero", [part], [constraint])
         return _linear("zero", [part], [kinds.Zero(piece) for piece in _real(part)])
     if isinstance(constraint, kinds.Inequality | kinds.NonPos | kinds.NonNeg):
         part = copy(constraint.expr)
-        if part is constraint.expr and not isinstance(constraint, kinds.NonPos):
-            return _linear("nonneg", [part], [constraint])
-        slack = part if isinstance(constraint, kinds.NonNeg) else -part
-        return _linear("nonneg", [part], [kinds.NonNeg(slack)])
+        if isinstance(constraint, kinds.NonNeg):
+            return _linear("nonneg", [part], [kinds.NonNeg(part)])
+        # Both have the slack -part. The first spares CVXPY a node, but takes only affine parts.
+        carrier = kinds.Zero(part) if part.is_affine() else kinds.NonNeg(-part)
+        return _linear("nonneg", [part], [carrier])
     if not isinstance(constraint, kinds.cones.Cone):
         raise InvalidInput(f"problem has a constraint of an unknown kind: {shown(constraint)}.")
     parts = [copy(arg) for arg in constraint.args]
