@@ -20,9 +20,9 @@ from cvxmodels.core.kkt import KKT, Condition
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.rounding import EPS, LAST_DIGITS
 
+DEFAULT_TOL = 1e-6
 _DRIFT = 1e-8  # of the objective: about a hundred times what an ordinary repair moves it by
-_DEFAULT_TOL = 1e-6
-_BESIDE = 1e-3  # of a typical entry: how far that tol leaves a point from the minimizer of a square
+_BESIDE = 1e-3  # of a typical entry: how far the default tol leaves a point from a square's minimum
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -65,13 +65,13 @@ class Prover(IntervalProver):
                 ends = min(lower, 0.0), max(upper, 0.0)
                 if upper - lower <= rounding.width:  # Moving an end to 0 adds no doubt.
                     rounding = rounding._replace(width=max(rounding.width, ends[1] - ends[0]))
-                limit = max(tol, _DEFAULT_TOL)
+                limit = max(tol, DEFAULT_TOL)
                 needed = relative_gap(*ends, limit, rounding.width)
-                weakest = near_zero.weakest_variation(program, x, y, needed=needed)
+                weakest = near_zero.weakest_variation(self, x, y, needed)
                 passes = relative_gap(*ends, weakest, rounding.width) <= limit
                 if passes or lower <= 0 <= upper:
                     (lower, upper), scale = ends, weakest
-        allowed = max(tol, _DEFAULT_TOL) * self._size(lower, upper, scale, x) + rounding.reach
+        allowed = max(tol, DEFAULT_TOL) * self._size(lower, upper, scale, x) + rounding.reach
         if below.value - above.value > allowed:
             # Moving the data has moved the optimum, so the end with a caveat has no support.
             lower = -math.inf if below.caveat else below.value
@@ -168,19 +168,23 @@ class Prover(IntervalProver):
         found = kkt.residuals(program, x, y, size, typical, False, on_face and proof.below.feasible)
         conditions = kkt.conditions(form, found)
         # A point that is just outside the constraints may still be far below the optimum.
-        rounding = near_zero.rounding(self, Witness(x), y)
         value = float(objective(program, x).mid)
-        excess = lower - value - rounding.reach
-        if excess > 0 and found.within(1e-3):
-            conditions += (Condition("primal_feasibility", "objective", excess / (size or excess)),)
+        if value < lower and found.within(1e-3):
+            excess = lower - value - near_zero.rounding(self, Witness(x), y).reach
+            if excess > 0:
+                share = excess / (size or excess)
+                conditions += (Condition("primal_feasibility", "objective", share),)
         # Where the repair or the origin has taken a point far away, the gap says nothing of it.
         witness = proof.above.witness.vector
         near = _BESIDE * np.maximum(abs(witness), np.minimum(typical.x, 1.0))
         replaced = (abs(x - witness) > near).any() and (lower <= 0 <= upper or not witness.any())
         if replaced and value > upper >= lower > -math.inf:
-            gap = relative_gap(
-                lower, value, near_zero.weakest_variation(program, x, y), rounding.width
-            )
+            gap = relative_gap(lower, value)
+            if lower <= 0 <= value:
+                width = near_zero.rounding(self, Witness(x), y).width
+                needed = relative_gap(lower, value, 1.0, width)  # at any tol below 1
+                weakest = near_zero.weakest_variation(self, x, y, needed)
+                gap = relative_gap(lower, value, weakest, width)
             conditions += (Condition("complementarity", "objective", gap),)
         return conditions
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cvxmodels.conic.certificate import near_zero
+from cvxmodels.conic.certificate.optimality import DEFAULT_TOL
 from cvxmodels.conic.data.program import Program, Witness
 from cvxmodels.core.branching import Bound, Node, replay
 from cvxmodels.core.certificate import Caveat, Certificate, Point
@@ -18,9 +19,7 @@ from cvxmodels.nonconvex.certificate.region import TREE, Root
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.rounding import round_down, round_up
 
-# Of the scale: a tenth of the default tol. Up to this, the rounding of the data may count as 0.
-_NEGLIGIBLE = 1e-7
-_LOOSEST_TOL = 1e-3  # in common use, since an incumbent is made before its gap is known
+_NEGLIGIBLE = DEFAULT_TOL / 10  # of the scale: up to this, the rounding of the data may count as 0
 
 
 class Incumbent(NamedTuple):
@@ -54,8 +53,8 @@ def incumbent(root: Root, x: Witness, y: Array) -> Incumbent:
         return Incumbent(_exact_value(program, vector), point, np.zeros(0), found.caveat)
     (reach, width), scale = near_zero.rounding(prover, point, y, root.integers), 0.0
     if -reach <= value <= max(reach, 1.0):  # Otherwise no interval around 0 can pass.
-        needed = max(value, reach) / _LOOSEST_TOL
-        scale = near_zero.weakest_variation(program, vector, y, root.integers, needed)
+        # The other end and the tol are not known yet, so the interval may pass at any scale.
+        scale = near_zero.weakest_variation(prover, vector, y, math.ulp(0.0), root.integers)
     rounding = max(width, min(reach, _NEGLIGIBLE * scale))
     return Incumbent(value, point, y, found.caveat, scale, rounding)
 
