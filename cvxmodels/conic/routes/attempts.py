@@ -93,6 +93,8 @@ class Attempts:
         # Steps 4 to 6.
         if point := point or first:
             point = yield from self._with_inner_points(point)
+            if self.record.upper == math.inf:
+                yield from rays.magnified_rays(self.prover.solvable, point.x, self._call)
             yield from self._refinements(point)
         yield from self._rays(Answer("infeasible"))
         yield from self._rays(Answer("unbounded"))
@@ -208,10 +210,7 @@ class Attempts:
     def _witnesses(self, point: SolverPoint) -> Iterator[tuple[Witness, Witness]]:
         """Pairs of witnesses that can be made from a point, the likeliest first."""
         cones, record, (x, y) = self.program.cones, self.record, self._moved_inward(point)
-        # With many cones, the margins alone can cost more than the gap that is allowed.
-        cost = self._slackness(point).sum()
-        enough = point.inside and cost <= self.job.tol * self._size(point)[0]
-        face_first = cones.polyhedral and not (enough or self.inner_x or self.inner_y)
+        face_first = cones.polyhedral and not (self.inner_x or self.inner_y or self._enough(point))
         if face_first:
             yield self._on_optimal_face(point)
         yield x, y
@@ -225,6 +224,10 @@ class Attempts:
                 Witness(simplified(point.x), steps=self.steps) if record.upper == math.inf else x,
                 Witness(simplified(point.y)) if record.lower == -math.inf else y,
             )
+
+    def _enough(self, point: SolverPoint) -> bool:
+        """With many cones, the margins alone can cost more than the gap that is allowed."""
+        return point.inside and self._slackness(point).sum() <= self.job.tol * self._size(point)[0]
 
     def _on_optimal_face(self, point: SolverPoint) -> tuple[Witness, Witness]:
         def held(vector: Array, rows: Array, inner: Witness | None) -> Witness:
