@@ -45,7 +45,10 @@ _Engine = Callable[[EngineData, Job], Iterator[Estimate]]
 def box_routes(
     model: KernelMachine, target: Array, epsilon: float = 0.0, trial: bool = False
 ) -> Iterator[Route]:
-    """For a model whose dual is a `BoxQP` with this target and ε, or with `trial`, may be."""
+    """The routes to the optimum of a `BoxQP` with this target and ε, which is the model's dual.
+
+    With `trial` it is only likely to have the model's optimum, so a failure ends nothing.
+    """
     data, n = EngineData(model, target, epsilon), model.n
     data.is_trial = trial
     by_rows = 12.0 * model.X.size  # A sparse size counts nonzeros.

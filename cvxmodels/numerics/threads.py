@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -24,6 +24,24 @@ def single_core() -> Iterator[None]:
         yield
     finally:
         _local.single_core = before
+
+
+def each_on_one_core(tasks: Sequence[Callable[[], None]], workers: int) -> None:
+    """Run the tasks on this many threads, each with `single_core`."""
+
+    def run(task: Callable[[], None]) -> None:
+        with single_core():
+            task()
+
+    if workers == 1:
+        for task in tasks:
+            run(task)
+        return
+    pool = ThreadPoolExecutor(workers)
+    try:
+        list(pool.map(run, tasks))
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)  # An error or Ctrl-C need not wait.
 
 
 def useful_threads(length: int, step: int, work: float) -> int:

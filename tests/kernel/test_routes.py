@@ -15,7 +15,7 @@ from cvxmodels.core.job import Job
 from cvxmodels.kernel.adapters import runs as kernel_runs
 from cvxmodels.kernel.data import panels
 from cvxmodels.kernel.data.gram import Gram
-from cvxmodels.kernel.engines import smo
+from cvxmodels.kernel.engines import newton_rounds, smo
 from cvxmodels.kernel.engines.low_rank import low_rank_factor
 from cvxmodels.kernels import RBF, Linear, Polynomial, Precomputed
 from cvxmodels.numerics.threads import single_core
@@ -144,8 +144,8 @@ def test_smo_on_a_nearly_singular_kernel():
 
 def test_smo_goes_to_the_optimum_of_a_low_rank_kernel(monkeypatch):
     X, f = table(2500, 3)
-    model = machine("SVR", X * [1, 0.1, 0.01], f, RBF(0.05), 1e4)
-    monkeypatch.setattr(smo, "_newton_work", lambda *_: np.inf)
+    model = machine("SVR", X * [1, 0.1, 0.01], f, RBF(0.05), 1e5)
+    monkeypatch.setattr(newton_rounds, "_work", lambda *_: np.inf)
     monkeypatch.setattr(smo, "_MOST_WORK", 3e8)
     solved(model, "smo")
     monkeypatch.setattr(smo, "_MOST_RANK", 0)

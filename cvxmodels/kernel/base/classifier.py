@@ -117,7 +117,7 @@ class Classifier(KernelMachine):
             return None
         if proved := overlap.is_overlap(self.gram, self.codes, allowed, ray.alpha):
             return self.verdict("infeasible", {"alpha": ray.alpha}, self.caveats)
-        if ray.rounded is None or (alpha := ray.rounded(proved is None)) is None:
+        if ray.to_rounding is None or (alpha := ray.to_rounding(proved is None)) is None:
             return None
         return self.verdict("infeasible", {"alpha": alpha}, (*self.caveats, rays.ROUNDED))
 

@@ -26,7 +26,7 @@ _MOST_CELLS, _MOST_MATRIX_ROWS = 2e7, 4000
 # An overlap that is not proved needs this many times the rows of its witness. Rounding errors act
 # as further features, and d features rarely separate over 2d rows (Cover, 1965).
 _SPARE_ROWS = 4
-_TRACE = 1e-100  # A ray marks those further rows by weights below this share of its largest.
+_MARKER = 1e-100  # A ray marks those further rows by weights below this share of its largest.
 _CLEAR = 1e-6  # Its square is well above `LAST_DIGITS`.
 ROUNDED = Caveat(
     "both",
@@ -36,13 +36,14 @@ ROUNDED = Caveat(
 
 
 class Ray(NamedTuple):
-    """A proposed α. If `overlap` does not prove it, `rounded` may give one that needs `ROUNDED`.
+    """A proposed α. If `overlap` does not prove it, there may still be one that holds to rounding.
 
-    It is told whether `overlap` found the question too costly to decide.
+    to_rounding   returns that α, which needs the caveat `ROUNDED`, or None. Its argument is whether
+                  `overlap` found the question too costly to decide
     """
 
     alpha: Array
-    rounded: Callable[[bool], Array | None] | None = None
+    to_rounding: Callable[[bool], Array | None] | None = None
 
 
 def equal_rows(X: Matrix, codes: Array, allowed: Array) -> Ray | None:
@@ -79,7 +80,7 @@ def common_point(gram: Gram, codes: Array, allowed: Array, alpha: Array) -> Ray 
     rows, signs, ray = rows[support], signs[support], np.zeros(alpha.shape)
     ray.flat[entries[support]] = 2 * weights
 
-    def marked(undecided: bool) -> Array | None:
+    def to_rounding(undecided: bool) -> Array | None:
         # Hulls that barely touch, or that meet only in a few rows, may as well be apart.
         deep = len(used) > _SPARE_ROWS * len(support)
         deep = deep and np.sum(weights > LAST_DIGITS) > np.linalg.matrix_rank(A)
@@ -95,10 +96,10 @@ def common_point(gram: Gram, codes: Array, allowed: Array, alpha: Array) -> Ray 
             return None
         # The ray keeps the further rows and their order, so that it passes again by itself.
         further = ranked[ray.flat[ranked] == 0]
-        ray.flat[further] = _TRACE * weights.max() / np.arange(1, len(further) + 1)
+        ray.flat[further] = _MARKER * weights.max() / np.arange(1, len(further) + 1)
         return ray
 
-    return Ray(ray.copy(), marked)
+    return Ray(ray.copy(), to_rounding)
 
 
 def _leading(
@@ -152,7 +153,7 @@ def _basic_solution(A: Array, given: Array) -> tuple[Array, Array] | None:
     if not np.isfinite(A).all():
         return None
     A, b = np.vstack([A, np.ones(A.shape[1])]), np.append(np.zeros(len(A)), 1.0)
-    weights = np.where(given > _TRACE * given.max(), given, 0.0) / given.sum()
+    weights = np.where(given > _MARKER * given.max(), given, 0.0) / given.sum()
     if np.count_nonzero(weights) > len(A) or not abs(A @ weights - b).max() <= LAST_DIGITS:
         with suppress(RuntimeError):  # It may run out of iterations.
             order = np.argsort(-given, kind="stable")  # It starts from the first column.

@@ -33,9 +33,12 @@ if TYPE_CHECKING:
     from cvxmodels.kernel.data.panels import Panels
 
 # The entries from which a product repays packing its rows, and loading Numba for its own sake.
-_WORTH_PACKING, _WORTH_LOADING = 1e5, 1e9
+_WORTH_PACKING, _WORTH_LOADING = 4e4, 1e9
 _FEW_ROWS = 600  # Up to this order, all of K takes less time than loading compiled code does.
 _MOST_PRODUCTS = 16  # With more columns of coefficients, BLAS applies a tile faster.
+# With fewer new rows or support vectors, copying both for the compiled loops costs what they save.
+# A band of new rows has about this many numbers.
+_FEW_NEW_ROWS, _BAND = 200, 2**21
 Filler = Callable[[Array, Array, int], None]
 
 
@@ -43,10 +46,11 @@ class Gram:
     """K[i, j] = kernel(X[i], X[j]) in float64. A built-in kernel's matrix is not stored.
 
     rows, columns   X as it is evaluated, and the columns that it is `narrowed` to, if it is
+    is_loaded       whether the compiled loops have been loaded for these rows or their source
     """
 
-    def __init__(self, kernel: Kernel, X: Matrix) -> None:
-        self.kernel, self.X = kernel, X
+    def __init__(self, kernel: Kernel, X: Matrix, is_loaded: bool = False) -> None:
+        self.kernel, self.X, self.is_loaded = kernel, X, is_loaded
         self.n: int = X.shape[0]
         self.columns = used_columns(X) if kernel.built_in else None
         self.rows = narrowed(X, self.columns)
@@ -95,10 +99,16 @@ class Gram:
             return None
         from cvxmodels.kernel.data.panels import panels_of
 
-        known = self._panels.get(dtype)
+        known, self.is_loaded = self._panels.get(dtype), True
         if not known or known[0] != scale:
             known = self._panels[dtype] = scale, panels_of(self.kernel, self.rows, dtype, scale)
         return known[1]
+
+    def _panels_for(self, entries: float) -> Panels | None:
+        """The float64 loops, if this many entries repay them."""
+        is_worth = entries > (_WORTH_PACKING if self.is_loaded else _WORTH_LOADING)
+        is_computed = self.kernel.mercer and threading.get_ident() not in self._stored
+        return self.panels(np.float64) if is_worth and is_computed else None
 
     def expect_products(self, count: int) -> None:
         """Load the compiled loops if this many products with all of K repay that together."""
@@ -147,6 +157,10 @@ class Gram:
             _fill(blocks, left, right, out, pool)
         return out
 
+    def square(self, rows: Array, out: Array, pool: WorkerPool) -> None:
+        """Put K[rows][:, rows] in the corner of `out`, by the fastest means."""
+        self.filler(rows, pool, self._panels_for(len(rows) ** 2))(rows, out[: len(rows)], len(rows))
+
     def filler(self, cols: Array, pool: WorkerPool, panels: Panels | None) -> Filler:
         """A function that sets out[:, :width] = K[rows][:, cols[:width]], by `panels` if given."""
         if panels:
@@ -164,7 +178,19 @@ class Gram:
         X_new = narrowed(X_new, self.columns)
         if type(self.kernel) is Linear:
             return X_new @ (self.rows.T @ coef)
-        return _expansion(self.blocks, X_new, coef)
+        m, used = X_new.shape[0], nonzero_rows(coef).nonzero()[0]
+        is_dense = isinstance(X_new, np.ndarray) and isinstance(self.rows, np.ndarray)
+        if not (self.is_loaded and is_dense and min(m, len(used)) > _FEW_NEW_ROWS):
+            return _expansion(self.blocks, X_new, coef)
+        out, kept = np.empty((m, *coef.shape[1:])), self.rows[used]
+        with WorkerPool() as pool:  # The compiled loops take their rows and columns from one table.
+            for start in range(0, m, step := max(len(used), 1 + _BAND // kept.shape[1])):
+                both = Gram(self.kernel, np.vstack([kept, X_new[start : start + step]]), True)
+                weights = np.zeros((both.n, *coef.shape[1:]))
+                weights[: len(used)] = coef[used]
+                new = np.arange(len(used), both.n)
+                out[start : start + step] = both.tiled_product(weights, new, pool)
+        return out
 
     def product(self, coef: Array) -> Array:
         """K @ coef, for coef of shape (n,) or (n, k)."""
@@ -203,18 +229,17 @@ class Gram:
 
     def tiled_product(self, coef: Array, rows: Array, pool: WorkerPool) -> Array:
         """K[rows] @ coef, with each entry that is needed twice computed once."""
-        blocks, nonzero = self.source, nonzero_rows(coef)
+        nonzero = nonzero_rows(coef)
         used = np.flatnonzero(nonzero)
-        entries, panels = len(rows) * len(used), None
-        if isinstance(blocks, Stored):
-            if 6 * entries > self.n**2:  # Reading an entry in order is that much faster.
-                return self.product(coef)[rows]
-        elif self.kernel.mercer and coef.size <= _MOST_PRODUCTS * self.n:
-            is_worth = entries > (_WORTH_PACKING if self._panels else _WORTH_LOADING)
-            panels = self.panels(np.float64) if is_worth else None
+        entries = len(rows) * len(used)
+        panels = self._panels_for(entries) if coef.size <= _MOST_PRODUCTS * self.n else None
+        # Reading a stored entry in order is this much faster.
+        if not panels and isinstance(self.source, Stored) and 6 * entries > self.n**2:
+            return self.product(coef)[rows]
 
         def part(rows: Array, cols: Array) -> Array:
             if not panels:
+                blocks = self.source
                 return _product(blocks, blocks.rows, rows, cols, coef[cols], pool, rows is cols)
             packed = panels.packed(rows, pool)
             return panels.product(packed, cols, coef[cols], pool, rows is cols)[: len(rows)]
@@ -223,9 +248,10 @@ class Gram:
             return part(rows, used)
         asked, out = np.zeros(self.n, bool), np.zeros(coef.shape)
         asked[rows] = True
-        both, only_rows, only_columns = map(
-            np.flatnonzero, (asked & nonzero, asked & ~nonzero, nonzero & ~asked)
-        )
+        if coef.ndim > 1 and panels:  # They skip a run of columns whose coefficients are all 0.
+            used = used[np.lexsort(coef[used].T != 0)]
+        both, only_columns = used[asked[used]], used[~asked[used]]
+        only_rows = np.flatnonzero(asked & ~nonzero)
         out[both], out[only_rows] = part(both, both), part(only_rows, used)
         if len(only_columns):
             out[both] += part(both, only_columns)

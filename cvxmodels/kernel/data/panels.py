@@ -94,7 +94,8 @@ class Panels(NamedTuple):
     ) -> Array:
         """The kernel between packed rows and `columns`, times `coef`, for all rows of the panels.
 
-        If `symmetric`, the rows are the columns, and only the lower triangle is computed.
+        `coef` has at most 63 columns. If `symmetric`, the rows are the columns, and only the lower
+        triangle is computed.
         """
         (count, _, lanes), k = panels.shape, math.prod(coef.shape[1:])
         weights = np.zeros((k, len(coef) + lanes), panels.dtype)
@@ -330,6 +331,14 @@ def _fill(
                         out[start + k, row + lane] = tile[k, lane]
 
 
+@compiled(inline="always")
+def _has_nonzero(weights: Array, c: int, start: int, count: int) -> int:
+    found = 0
+    for k in range(start, start + count):
+        found |= weights[c, np.uint64(k)] != 0
+    return found
+
+
 @compiled(_nrt=False)
 def _add_products(
     panels: Array,
@@ -350,20 +359,23 @@ def _add_products(
     lanes, symmetric = panels.shape[2], mirrored.size > 0
     for start in range(0, len(columns), _RUN):
         run = columns[start : start + _RUN]
-        grouped = _list_terms(z, degree, run, terms)
+        grouped, is_used = _list_terms(z, degree, run, terms), 0
+        for c in range(len(weights)):
+            is_used |= _has_nonzero(weights, c, start, len(run)) << c
         for p in range(len(panels)):
             row = first + p * lanes
             if symmetric and start > row:
                 continue
             _tile(panels, p, z, degree, run, terms, grouped, tile)
             for c in range(len(weights)):
-                sums = zeros(tile)
-                for k in range(len(run)):
-                    sums = sums + weights[c, np.uint64(start + k)] * load(tile, (k, 0))
-                store(tile, (_RUN, 0), sums)
-                for lane in range(lanes):
-                    out[p, c, lane] += tile[_RUN, lane]
-                if symmetric and start + _RUN <= row:
+                if is_used >> c & 1:
+                    sums = zeros(tile)
+                    for k in range(len(run)):
+                        sums = sums + weights[c, np.uint64(start + k)] * load(tile, (k, 0))
+                    store(tile, (_RUN, 0), sums)
+                    for lane in range(lanes):
+                        out[p, c, lane] += tile[_RUN, lane]
+                if symmetric and start + _RUN <= row and _has_nonzero(weights, c, row, lanes):
                     own = load(weights, (c, row))
                     for k in range(_RUN):
                         mirrored[c, np.uint64(start + k)] += total(own * load(tile, (k, 0)))

@@ -26,17 +26,27 @@ _STIFFNESS = 1e3  # of the penalty for the equality, in units of ADMM's own
 
 def active_set(qp: BoxQP, K: Array, job: Job) -> Array | None:
     """A β whose relative gap is far below `job.tol`, or None; the latest if the job expires."""
-    spread = float(K.trace()) / qp.n or 1.0
-    rho = _penalty(qp, K, spread)
+    rho = _penalty(qp, K, _mean_diagonal(K))
     z = _splitting(qp, K, rho)
-    beta = _proximal(qp, z, rho)
+    # Early steps are damped, since their sets are still wrong.
+    return _corrected(qp, K, _proximal(qp, z, rho), z, 0.3 * rho, _NEWTON_STEPS, job)
+
+
+def polished(qp: BoxQP, K: Array, beta: Array, steps: int, job: Job) -> Array | None:
+    """The same in at most so many Newton steps, from a point whose free set is nearly right."""
+    return _corrected(qp, K, beta.copy(), beta, 0.0, steps, job)
+
+
+def _corrected(
+    qp: BoxQP, K: Array, beta: Array, z: Array, damping: float, steps: int, job: Job
+) -> Array | None:
+    """Newton steps on `beta`, in place. If none is free, the one nearest to z is made so."""
     free, lower, upper = qp.free(beta), qp.lower, qp.upper
     # A free variable keeps to one side of 0, where ε|β| is linear.
     side = np.sign(beta)
-    # Early steps are damped, since their sets are still wrong.
-    damping, least, many_at_once, before = 0.3 * rho, 1e-11 * spread, True, qp.n
+    least, many_at_once, before = 1e-11 * _mean_diagonal(K), True, qp.n
     residual = qp.target - K @ beta
-    for step in range(_NEWTON_STEPS):
+    for step in range(steps):
         if job.expired():
             return beta
         chosen = free.nonzero()[0]
@@ -88,6 +98,10 @@ def active_set(qp: BoxQP, K: Array, job: Job) -> Array | None:
             side[entering] = np.sign(np.where(beta, beta, descent))[entering]
         damping *= 0.2 if changes else 0.0
     return None
+
+
+def _mean_diagonal(K: Array) -> float:
+    return float(K.trace()) / len(K) or 1.0
 
 
 def _penalty(qp: BoxQP, K: Array, spread: float) -> float:

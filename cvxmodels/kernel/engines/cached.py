@@ -74,7 +74,7 @@ class CachedColumns:
         if self.scale != self.unit:
             out[: len(rows), : len(rows)] /= self.scale
 
-    def product(self, chosen: Array, weights: Array) -> Array:
+    def product(self, rows: Array | slice, chosen: Array, weights: Array) -> Array:
         slots = self.slot_of[chosen]
         out = self._combine(slots[slots >= 0], weights[slots >= 0])
         chosen, weights = chosen[slots < 0], weights[slots < 0]
@@ -82,7 +82,7 @@ class CachedColumns:
             count = min(len(chosen), len(self.cache) - self.cursor)
             out += self._combine(self._load(chosen[:count]), weights[:count])
             chosen, weights = chosen[count:], weights[count:]
-        return out * self.unit
+        return out[rows] * self.unit
 
     def _load(self, chosen: Array) -> Array:
         """Compute these columns into the next slots, and return those."""

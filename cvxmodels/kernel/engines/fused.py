@@ -15,6 +15,7 @@ from cvxmodels.numerics.simd import aligned, store
 from cvxmodels.numerics.threads import WorkerPool
 
 WIDTH = 64  # A multiple of this many float32 entries is a whole number of SIMD vectors.
+FEW_ROWS = 0.15  # Leaving this share of the rows out of a product does not repay packing the rest.
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,10 +46,14 @@ class FusedColumns:
         source = padded, slots, self.packed, self.panels.z, self.panels.degree, self.index
         return aligned((size, size), np.float32), source
 
-    def product(self, chosen: Array, weights: Array) -> Array:
-        size = np.abs(weights).max(initial=1e-300)
-        sums = self.panels.product(self.packed, self.index[chosen], weights / size, self.pool)
-        return sums[: len(self.index)] * (size * self.scale)
+    def product(self, rows: Array | slice, chosen: Array, weights: Array) -> Array:
+        size, index = np.abs(weights).max(initial=1e-300), self.index[rows]
+        if len(index) > (1 - FEW_ROWS) * len(self.index):
+            packed = self.packed
+        else:
+            packed, rows = self.panels.packed(index, self.pool), slice(len(index))
+        sums = self.panels.product(packed, self.index[chosen], weights / size, self.pool)
+        return sums[: len(self.index)][rows] * (size * self.scale)
 
 
 @compiled(_nrt=False, no_cpython_wrapper=True)

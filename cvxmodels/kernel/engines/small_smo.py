@@ -13,10 +13,11 @@ from cvxmodels.kernel.data.gram import Gram
 from cvxmodels.kernel.engines.fused import FusedColumns
 from cvxmodels.kernel.engines.subproblem import Subproblem, padded_size
 from cvxmodels.numerics.arrays import Array
+from cvxmodels.numerics.simd import aligned
 
 # The most rows for the second call. This and the next are empirical: see the 2,000-row cases of
 # `python -m benchmarks sizes`.
-_MOST_NEAR = 600
+_MOST_NEAR = 1000
 # The share of the violation that the first call leaves, and each call's steps for each variable.
 _LEFT, _FIRST_STEPS, _LAST_STEPS = 1.5e-3, 2, 30
 
@@ -42,16 +43,19 @@ def small_smo(
     part, rows, held = first.restricted(near), columns.index[near], np.zeros(gram.n)
     held[columns.index] = beta
     held[rows] = 0
-    block, K = gram.block(rows, rows), np.zeros((padded_size(len(near)),) * 2)
-    part.gradient[:] = (
-        block @ part.beta - part.qp.target + gram.tiled_product(held, rows, columns.pool)
-    )
-    np.divide(block, columns.scale, out=K[: len(near), : len(near)])
-    wanted, limit = goal * abs(value), _LAST_STEPS * len(near)
+    m, K = len(near), aligned((padded_size(len(near)),) * 2, np.float64)
+    gram.square(rows, K, columns.pool)
+    K[m:] = K[:, m:] = 0
+    part.gradient[:] = K[:m, :m] @ part.beta - part.qp.target
+    if held.any():
+        part.gradient[:] += gram.tiled_product(held, rows, columns.pool)
+    if columns.scale != 1:
+        K /= columns.scale
+    wanted, limit = goal * abs(value), _LAST_STEPS * m
     while (violation := part.violation()).gap > wanted and limit > 0:
         target = violation.size_for(wanted / 2)
         part.beta[:], part.gradient[:], steps = part.stepped(
-            np.arange(len(near)), K, violation, target, limit
+            np.arange(m), K, violation, target, limit
         )
         limit -= steps or limit
     beta[near] = part.beta

@@ -5,10 +5,8 @@ that moved. Those that rest firmly at a bound are set aside, recursively: this i
 Joachims, Making large-scale SVM learning practical (1999). Columns are float32, so the gradient
 drifts, and is recomputed in float64 near the margin before a point is offered.
 
-SMO converges slowly on an ill-conditioned kernel. So once it has done as much work as an
-interior-point solve of the free variables would take, it runs one, and likewise for a solve on a
-low-rank factor of K. That at most about doubles the work so far. Work is counted in
-float64 kernel entries and not by the clock, so that the result is reproducible.
+On an ill-conditioned kernel some rounds are `NewtonRounds`. By the same rule, a solve on a low-rank
+factor of K is tried once the work so far exceeds its own.
 """
 
 from __future__ import annotations
@@ -25,29 +23,31 @@ from cvxmodels.kernel.data.gram import Gram
 from cvxmodels.kernel.data.panels import Panels
 from cvxmodels.kernel.engines.box_qp import BoxQP, Estimate
 from cvxmodels.kernel.engines.cached import CachedColumns
-from cvxmodels.kernel.engines.fused import WIDTH, FusedColumns
-from cvxmodels.kernel.engines.interior import interior_point
+from cvxmodels.kernel.engines.fused import FusedColumns
 from cvxmodels.kernel.engines.low_rank import factor_optimum, thin_factor
+from cvxmodels.kernel.engines.newton_rounds import NewtonRounds
+from cvxmodels.kernel.engines.rounds import LARGEST_SET, SMALLEST_SET, next_round, usual_size
 from cvxmodels.kernel.engines.small_smo import small_smo
-from cvxmodels.kernel.engines.smo_steps import MOST_VARIABLES
-from cvxmodels.kernel.engines.subproblem import Columns, Subproblem, padded_size
-from cvxmodels.kernel.engines.systems import KernelForm, box_system
+from cvxmodels.kernel.engines.subproblem import Columns, Subproblem, Workspace
 from cvxmodels.kernel.engines.violation import Violation
 from cvxmodels.numerics.arrays import Array
-from cvxmodels.numerics.simd import aligned
 from cvxmodels.numerics.threads import WorkerPool
 
-# The least working set, the largest that many free variables call for, and the most terms of an
-# inner product that is as fast to compute again as to read from a cache. They are empirical: see
-# `python -m benchmarks kernel scaling`.
-_SMALLEST_SET, _FREE_SET, _MOST_FUSED_TERMS = 512, 1536, 100
-# The most variables of an interior-point round, and the first and last rank of a factor of K, with
-# its most entries. They keep each matrix within half a gigabyte.
-_MOST_DENSE, _FIRST_RANK, _MOST_RANK, _MOST_ENTRIES = 4000, 300, 2400, 6e7
+# The most terms of an inner product that is as fast to compute again as to read from a cache. It is
+# empirical: see `python -m benchmarks kernel scaling`.
+_MOST_FUSED_TERMS = 100
+# The first and last rank of a factor of K, and its most entries, which take half a gigabyte.
+_FIRST_RANK, _MOST_RANK, _MOST_ENTRIES = 300, 2400, 6e7
+# With fewer rows than this, a certificate is too quick to set time aside for.
+_TIMED_ROWS = 4000
 # The gradient's typical error for each unit that β moves: a few roundings in float32 and float64.
 _NOISE32, _NOISE64 = 3e-7, 1e-15
 # Float32 is given up once that error is this many times the largest target.
 _MOST_DRIFT = 1e4
+# If the goal lies below that error, a descent in float32 ends at this many times it.
+_ABOVE_DRIFT = 5
+# Below this share of the first violation, few variables still reach or leave a bound.
+_SETTLED = 1e-3
 # Rounds that gain nothing before the gradient is recomputed.
 _IDLE_ROUNDS = 16
 # Without a time limit the method stops after this much work, plus this many passes over all of K.
@@ -60,11 +60,6 @@ def smo(
     """Ever better points, from a feasible `start`. The variables belong to `rows` of `gram`."""
     with WorkerPool() as pool:
         yield from _Decomposition(qp, gram, rows, start, memory, job, pool).run()
-
-
-def _newton_work(order: int, steps: int = 50) -> float:
-    """The work of an interior-point round: each step's overhead, products and factorization."""
-    return steps * (2e5 + 3 * order**2 + 0.005 * order**3)
 
 
 @dataclasses.dataclass
@@ -84,10 +79,10 @@ class _Decomposition:
         self.scale, self.goal = float(self.gram.diagonal[self.rows].max()) or 1.0, 0.5 * job.tol
         self.value, self.noise, self.idle_left = 0.0, _NOISE32, _IDLE_ROUNDS
         self.last_recomputed = np.zeros(n)  # the point at which the gradient last had no drift
-        self.workspace = aligned((min(padded_size(n), MOST_VARIABLES + 1) ** 2,), np.float64)
-        self.work, self.work_since_newton, self.next_rank = 0.0, 0.0, _FIRST_RANK
+        self.workspace = Workspace()
+        self.work, self.newton, self.next_rank = 0.0, NewtonRounds(self.memory), _FIRST_RANK
         self.most_work = _MOST_WORK + _PASSES * n**2 if job.time_limit is None else math.inf
-        self.column_seconds = self._column_seconds() if job.time_limit and n > _MOST_DENSE else 0.0
+        self.column_seconds = self._column_seconds() if job.time_limit and n > _TIMED_ROWS else 0.0
 
     def run(self) -> Iterator[Estimate]:
         qp, everything, job = self.qp, np.arange(self.qp.n), self.job
@@ -96,7 +91,7 @@ class _Decomposition:
             job.wind_up()
             return
         whole.move(everything, self.beta)
-        if isinstance(whole.columns, FusedColumns) and qp.n <= MOST_VARIABLES and not qp.ridge:
+        if isinstance(whole.columns, FusedColumns) and qp.n < LARGEST_SET and not qp.ridge:
             self.beta, done = small_smo(whole, whole.columns, self.gram, self.goal, job)
             if done:
                 yield Estimate(self.beta.copy())
@@ -140,57 +135,61 @@ class _Decomposition:
         """
         qp, chosen = part.qp, np.empty(0, np.intp)
         columns = part.columns
-        cached = isinstance(columns, CachedColumns) and columns.is_float32
         # A restriction computes its columns anew, which pays less if these are all in the cache.
         holds_all = isinstance(columns, CachedColumns) and len(columns.cache) == qp.n
         few = qp.n * (0.2 if holds_all else 0.6)
         while self.idle_left and not (self._out_of_time() or self._low_rank_is_due()):
             violation = part.violation()
-            floor, wanted = max(enough, 0.3 * self._drift()), self.goal * abs(self.value)
             qp.report(self.job, self.value, violation.gap)
-            if not (violation.size > floor and violation.gap > wanted):
+            if not violation.gap > (wanted := self.goal * abs(self.value)):
                 return
-            # A working set's own matrix is dear where columns are, so those sets are smaller.
-            count = qp.n // 16 if cached else max(qp.n // 8, min(3 * violation.free, _FREE_SET))
-            count = min(MOST_VARIABLES + 1, max(_SMALLEST_SET, count))
-            count, near = count // WIDTH * WIDTH - 1, violation.near(violation.size / 2)
-            if qp.n > min(count, _SMALLEST_SET) and len(near) <= few:
+            if not violation.size > (floor := max(enough, self._floor(part, violation))):
+                return
+            near = violation.near(violation.size / 2)
+            if qp.n > min(usual_size(part, violation), SMALLEST_SET) and len(near) <= few:
                 inner = part.restricted(near)
                 yield from self._descend(inner, max(enough, violation.size / 1000))
-                if self._out_of_time() or self._move(part, near, inner.beta):
+                if self._out_of_time():
+                    return
+                if self._count_moves(part, near, inner.beta):
+                    part.adopt(near, inner.beta, inner.gradient, violation)
                     chosen = chosen[:0]
                     continue
-            order = min(qp.n, max(500, 2 * violation.free))
-            fits = order <= _MOST_DENSE and 40 * order**2 <= self.memory
-            if fits and self.work_since_newton > _newton_work(order):
+            if order := self.newton.order_due(qp.n, violation.free):
                 chosen = violation.working_set(np.flatnonzero(qp.free(part.beta)), order)
-                values = yield from self._interior_round(part, chosen)
-                # What needed one such round is likely to need another.
-                self.work_since_newton = 0.8 * _newton_work(order)
-                self.idle_left = 0 if part.columns.is_float32 else max(0, self.idle_left - 2)
+                values, gradient = (yield from self._newton_round(part, chosen)), None
             else:
-                is_free = violation.rise[chosen] == violation.fall[chosen]
-                kept = chosen[is_free][: count // (2 if cached else 3)]
-                chosen = violation.working_set(kept, count, violation.size > self.far)
-                # The larger the share of the variables that a round has, the further it should go.
-                share = 0.15 if 4 * count < qp.n else 0.03 if count < qp.n else 0.0
+                is_far = violation.size > self.far
+                chosen, share = next_round(part, violation, chosen, is_far, self.memory)
                 goal = max(0.9 * floor, violation.size_for(wanted / 2), share * violation.size)
-                values, steps = part.optimized(chosen, violation, goal, self.workspace)
+                values, gradient, steps = part.optimized(chosen, violation, goal, self.workspace)
                 work = steps * (60 + 0.2 * len(chosen)) + 1e5
-                self.work_since_newton, self.work = self.work_since_newton + work, self.work + work
-            self._accept(part, chosen, values, violation)
+                self.work += (work := steps * (60 + 0.2 * len(chosen)) + 1e5)
+                self.newton.add_work(work, violation.size < _SETTLED * self.far)
+            self._accept(part, chosen, values, gradient, violation)
 
-    def _interior_round(self, part: Subproblem, chosen: Array) -> Generator[Estimate, None, Array]:
-        """The best values of the chosen variables, with the others held."""
+    def _floor(self, part: Subproblem, violation: Violation) -> float:
+        """The violation below which a descent would follow the drift, or be done over after it."""
+        drift, needed = self._drift(), self._needed(violation)
+        if part.columns.is_float32 and needed < 0.1 * drift:
+            return max(0.3 * drift, min(_ABOVE_DRIFT * drift, _SETTLED * self.far))
+        return 0.3 * drift
+
+    def _needed(self, violation: Violation) -> float:
+        """The violation at which the goal is likely to be met, if that is below the present one."""
+        wanted = self.goal * abs(self.value)
+        return violation.size_for(wanted) if violation.gap > wanted else violation.size
+
+    def _newton_round(self, part: Subproblem, chosen: Array) -> Generator[Estimate, None, Array]:
+        """The best values of the chosen variables, with the others held, in float64."""
         places, old, held = part.places[chosen], part.beta[chosen], self.beta.copy()
         held[places] = 0
         qp = self.qp.restricted(places, held, self.qp.target[places] - self._product(places, held))
-        K = self.gram.block(self.rows[places], self.rows[places])
-        size = 0.0 if qp.hard else abs(self.value)
-        form = KernelForm(K, qp.total, qp.ridge)
-        for point in interior_point(box_system(qp, form, size), self.goal, self.job):
-            self.work, form.steps = self.work + _newton_work(qp.n, form.steps), 0
-            if not point.ray:
+        self.gram.square(self.rows[places], K := np.empty((qp.n, qp.n)), self.pool)
+        for point in self.newton.estimates(qp, K, old, abs(self.value), self.goal, self.job):
+            self.work, self.newton.work = self.work + self.newton.work, 0.0
+            if not point.ray:  # So long a step makes the gradient drift.
+                self.idle_left = 0 if part.columns.is_float32 else max(0, self.idle_left - 2)
                 new = qp.feasible(point.beta)
                 better = qp.value(new, K @ new - qp.target) < qp.value(old, K @ old - qp.target)
                 return new if better and not self._out_of_time() else old
@@ -224,16 +223,32 @@ class _Decomposition:
         self._recompute(whole, whole.places)
         if qp.value(beta, gradient) < qp.value(whole.beta, whole.gradient):
             whole.beta[:], whole.gradient[:] = beta, gradient
-            self.beta, self.last_recomputed, self.work_since_newton = beta, beta.copy(), math.inf
+            self.beta, self.last_recomputed, self.newton.since_interior = (
+                beta,
+                beta.copy(),
+                math.inf,
+            )
 
-    def _move(self, part: Subproblem, chosen: Array, values: Array) -> bool:
-        self.work += 0.3 * part.qp.n * np.count_nonzero(values != part.beta[chosen])
-        return part.move(chosen, values)
+    def _count_moves(self, part: Subproblem, chosen: Array, values: Array) -> int:
+        """How many variables these values move. Their columns are added to the work."""
+        count = int(np.count_nonzero(values != part.beta[chosen]))
+        self.work += 0.3 * part.qp.n * count
+        return count
 
-    def _accept(self, part: Subproblem, chosen: Array, values: Array, violation: Violation) -> None:
+    def _accept(
+        self,
+        part: Subproblem,
+        chosen: Array,
+        values: Array,
+        gradient: Array | None,
+        violation: Violation,
+    ) -> None:
         """Take a round's values. The trapezoidal rule gives the objective's change exactly."""
         qp, old, before = part.qp, part.beta[chosen], part.gradient[chosen]
-        self._move(part, chosen, values)
+        if self._count_moves(part, chosen, values) and gradient is not None:
+            part.adopt(chosen, values, gradient)
+        else:
+            part.move(chosen, values)
         self.beta[part.places[chosen]], step = values, values - old
         change = step @ (before + part.gradient[chosen] - 2 * violation.level) / 2
         if qp.epsilon:
@@ -283,7 +298,7 @@ class _Decomposition:
         error = np.abs(exact - whole.gradient[sample]).max(initial=0)
         most = 1e-4 if whole.columns.is_float32 else _NOISE64
         self.noise = min(error / (self.scale * moved), most)
-        if error > 0.1 * violation.size:
+        if error > 0.1 * self._needed(violation):
             self._recompute(whole, violation.near(2 * violation.size + 5 * error))
 
     def _recompute(self, whole: Subproblem, places: Array) -> None:

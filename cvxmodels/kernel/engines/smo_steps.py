@@ -14,22 +14,31 @@ from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.jit import compiled
 
 # An index into a working set takes the place of a float32's lowest bits, so this is also a mask.
-MOST_VARIABLES = 2**11 - 1
+MOST_VARIABLES = 2**13 - 1
 
 
-@intrinsic
-def _key(_: Any, value: Any, index: Any) -> Any:
-    """An int32 that sorts as `value` does and ends in `index`: argmax as a vectorizable max."""
+def _keys(signed: bool) -> Any:
+    """`key(value, index)`, an int32 that sorts as `value` does and ends in `index`.
 
-    def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
-        word = ir.IntType(32)
-        bits = builder.bitcast(args[0], word)
-        ordered = builder.xor(bits, builder.lshr(builder.ashr(bits, word(31)), word(1)))
-        return builder.or_(
-            builder.and_(ordered, word(~MOST_VARIABLES)), builder.trunc(args[1], word)
-        )
+    It makes argmax a max, which vectorizes. Keys of values that are never negative cost less.
+    """
 
-    return types.int32(types.float32, types.intp), build
+    @intrinsic
+    def key(_: Any, value: Any, index: Any) -> Any:
+        def build(_: Any, builder: Any, __: Any, args: Any) -> Any:
+            word = ir.IntType(32)
+            bits = builder.bitcast(args[0], word)
+            if signed:
+                bits = builder.xor(bits, builder.lshr(builder.ashr(bits, word(31)), word(1)))
+            leading = builder.and_(bits, word(~MOST_VARIABLES))
+            return builder.or_(leading, builder.trunc(args[1], word))
+
+        return types.int32(types.float32, types.intp), build
+
+    return key
+
+
+_key, _size_key = _keys(signed=True), _keys(signed=False)
 
 
 @compiled(_nrt=False, no_cpython_wrapper=True)
@@ -103,13 +112,13 @@ def pair_steps(
         if not least < np.inf:  # Nothing can rise, so i may be padding, which `source` lacks.
             return count
         row = K[i if source is None else stored_row(source, K, i)]
-        best, worst = _key(-np.inf, 0), _key(-np.inf, 0)
+        best = worst = _size_key(zero, 0)
         for t in range(n):
             excess = gradient[t] + fall[t] - least
             excess = excess if excess > zero else zero
             curve = own + half[t] - row[t]
-            best = max(best, _key(excess * excess / (curve if curve > flat else flat), t))
-            worst = max(worst, _key(excess, t))
+            best = max(best, _size_key(excess * excess / (curve if curve > flat else flat), t))
+            worst = max(worst, _size_key(excess, t))
         j, k = best & MOST_VARIABLES, worst & MOST_VARIABLES
         excess = gradient[j] + fall[j] - least
         if not (gradient[k] + fall[k] - least > goal and excess > 0):
@@ -125,7 +134,7 @@ def pair_steps(
         rise[j], fall[j] = _offsets(beta[j], lower[j], upper[j], epsilon)
         length, other = real(step), K[j if source is None else stored_row(source, K, j)]
         best = _key(-np.inf, 0)
-        for t in range(n):
+        for t in range(n):  # A key has three digits, so it measures from the last least rise.
             gradient[t] += length * (row[t] - other[t])
-            best = max(best, _key(-gradient[t] - rise[t], t))
+            best = max(best, _key(least - gradient[t] - rise[t], t))
     return limit

@@ -8,10 +8,14 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from cvxmodels.kernel.engines.box_qp import BoxQP
-from cvxmodels.kernel.engines.fused import WIDTH
+from cvxmodels.kernel.engines.fused import FEW_ROWS, WIDTH
 from cvxmodels.kernel.engines.smo_steps import pair_steps
 from cvxmodels.kernel.engines.violation import Violation, violation_of
 from cvxmodels.numerics.arrays import Array
+from cvxmodels.numerics.simd import aligned
+
+# A round's steps times its variables. Nothing can interrupt a round, and this many take 0.3 s.
+_MOST_ENTRIES = 400_000_000
 
 
 class Columns(Protocol):
@@ -31,8 +35,19 @@ class Columns(Protocol):
     def square(self, chosen: Array, out: Array) -> None:
         """Put K[chosen][:, chosen] / scale in the corner of `out`."""
 
-    def product(self, chosen: Array, weights: Array) -> Array:
-        """K[:, chosen] @ weights."""
+    def product(self, rows: Array | slice, chosen: Array, weights: Array) -> Array:
+        """K[rows][:, chosen] @ weights."""
+
+
+class Workspace:
+    """Room for a working set's matrix. Fresh memory would cost as much as filling it."""
+
+    _buffer: Array = np.empty(0)
+
+    def square(self, order: int, dtype: type) -> Array:
+        if len(self._buffer.view(dtype)) < order**2:
+            self._buffer = aligned((int(1.3 * order**2) // 2 * 2,), dtype)  # The sets often grow.
+        return self._buffer.view(dtype)[: order**2].reshape(order, order)
 
 
 class Subproblem(NamedTuple):
@@ -51,29 +66,45 @@ class Subproblem(NamedTuple):
     def violation(self) -> Violation:
         return violation_of(self.qp, self.beta, self.gradient)
 
-    def move(self, chosen: Array, values: Array) -> bool:
-        """Give these variables new values. Returns whether any changed."""
+    def move(self, chosen: Array, values: Array, rows: Array | slice = slice(None)) -> None:
+        """Give these variables new values, and update the gradient in `rows`."""
         change = values - self.beta[chosen]
-        if len(moved := change.nonzero()[0]):
-            np.add(self.gradient, self.columns.product(chosen[moved], change[moved]), self.gradient)
-            self.beta[chosen] = values
-        return len(moved) > 0
+        if len(moved := change.nonzero()[0]) and self.gradient[rows].size:
+            self.gradient[rows] += self.columns.product(rows, chosen[moved], change[moved])
+        self.beta[chosen] = values
+
+    def adopt(
+        self, chosen: Array, values: Array, gradient: Array, before: Violation | None = None
+    ) -> None:
+        """`move`, where the new gradient of the chosen variables is known.
+
+        A change d moves no entry of the gradient by more than √(Kᵢᵢ dᵀKd), by the Cauchy-Schwarz
+        inequality. Given the violation `before`, a variable at 0 that is twice as far from the
+        margin keeps its old entry. If later moves make that matter, the certificate fails and the
+        whole gradient is recomputed.
+        """
+        if len(chosen) < FEW_ROWS * self.qp.n:
+            return self.move(chosen, values)
+        waiting = np.ones(self.qp.n, bool)
+        if before is not None:
+            energy = (values - self.beta[chosen]) @ (gradient - self.gradient[chosen])
+            reach, waiting = math.sqrt(self.columns.scale * abs(energy)), self.beta != 0
+            waiting[before.near(before.size + 2 * reach)] = True
+        waiting[chosen], self.gradient[chosen] = False, gradient
+        return self.move(chosen, values, waiting.nonzero()[0])
 
     def optimized(
-        self, chosen: Array, violation: Violation, goal: float, workspace: Array
-    ) -> tuple[Array, int]:
-        """The values that SMO reaches when it aims at the violation `goal`, and its steps.
-
-        Its matrix goes in `workspace`, since fresh memory would cost as much as filling it.
-        """
+        self, chosen: Array, violation: Violation, goal: float, workspace: Workspace
+    ) -> tuple[Array, Array, int]:
+        """The values, their gradient and the steps after SMO has aimed at the violation `goal`."""
         order, m = chosen.argsort(), len(chosen)  # Memory is read faster in order.
-        chosen, values, size = chosen[order], np.empty(m), padded_size(m)
-        K = workspace.view(np.float32) if self.columns.is_float32 else workspace
-        K = K[: size * size].reshape(size, size)
+        chosen, (values, gradient), size = chosen[order], np.empty((2, m)), padded_size(m)
+        K = workspace.square(size, np.float32 if self.columns.is_float32 else np.float64)
         self.columns.square(chosen, K)
         K[m:] = K[:, m:] = 0
-        values[order], _, steps = self.stepped(chosen, K, violation, goal, 100 * size)
-        return values, steps
+        limit = min(25 * size, _MOST_ENTRIES // size)
+        values[order], gradient[order], steps = self.stepped(chosen, K, violation, goal, limit)
+        return values, gradient, steps
 
     def stepped(
         self,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
@@ -29,12 +28,14 @@ from cvxmodels.kernel.multiclass_svm import MulticlassSVM
 from cvxmodels.kernel.solutions.predictors import ClassifierSolution
 from cvxmodels.kernel.svm import SVM
 from cvxmodels.numerics import machine
-from cvxmodels.numerics.threads import single_core
+from cvxmodels.numerics.threads import each_on_one_core
 
 __all__ = ["Ensemble", "one_vs_one", "one_vs_rest"]
 
 # Problems with fewer rows spend most of their time holding the GIL, so threads slow them down.
-_WORTH_THREADS = 2500
+_WORTH_THREADS = 1000
+# From this many rows on, a problem gains nothing from sharing its proof, and can use all cores.
+_LARGE = 2500
 
 
 def one_vs_one(
@@ -89,8 +90,8 @@ def _ensemble(
         raise InvalidInput(f"There is no option {min(unknown)!r}. See help(cm.one_vs_one).")
     pairs = binary_pairs(len(data.classes), pairwise)
     size = 2 * data.n / len(data.classes) if pairwise else data.n  # of a usual problem
-    large = size >= _WORTH_THREADS
-    clock, workers = new_job(**options), _workers(n_jobs, data, large)
+    large = size >= _LARGE
+    clock, workers = new_job(**options), _workers(n_jobs, data, size)
     parts: dict[Pair, Part] = {}
 
     def advance(start: Ensemble | None, waiting: int, pair: Pair) -> None:
@@ -111,7 +112,7 @@ def _ensemble(
         plain = model is SVM and not (large or limited or start or clock.solver or clock.side)
         todo = list(pairs)
         if plain and together.suits(data, pairs, size):
-            parts |= together.solved_together(data, pairs, clock)
+            parts |= together.solved_together(data, pairs, clock, workers)
             start = Ensemble(data, model, tuple(parts.values()), clock.elapsed())
             # The room to spare lets a problem's own certificate, which rounds otherwise, close too.
             if not (todo := [p for p in pairs if not parts[p].outline.gap <= 0.8 * clock.tol]):
@@ -127,31 +128,19 @@ def _ensemble(
             todo = unfinished
 
 
-def _workers(n_jobs: object, data: MulticlassSVM, large: bool) -> int:
+def _workers(n_jobs: object, data: MulticlassSVM, size: float) -> int:
     if n_jobs is None:
-        return machine.cores() if large and data.gram.blocks.thread_safe else 1
+        return machine.cores() if size >= _WORTH_THREADS and data.gram.blocks.thread_safe else 1
     if isinstance(n_jobs, numbers.Integral) and n_jobs < 0:  # As in joblib, -1 is all cores.
         return max(1, machine.cores() + 1 + int(n_jobs))
     return integer("n_jobs", n_jobs)
 
 
 def _each(tasks: Sequence[Callable[[], None]], workers: int, large: bool) -> None:
-    def on_one_core(task: Callable[[], None]) -> None:
-        with single_core():
-            task()
-
-    if workers == 1 and large:
+    if workers == 1 and large:  # Each then has all cores.
         for task in tasks:
             task()
         return
     # Held here, the limit also binds the routes that would take all BLAS threads for themselves.
     with machine.single_blas_thread():
-        if workers == 1:
-            for task in tasks:
-                on_one_core(task)
-            return
-        pool = ThreadPoolExecutor(workers)
-        try:
-            list(pool.map(on_one_core, tasks))
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)  # An error or Ctrl-C need not wait.
+        each_on_one_core(tasks, workers)

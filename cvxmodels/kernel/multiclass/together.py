@@ -7,6 +7,7 @@ This is only a first try: a problem that it leaves open is then solved as usual.
 from __future__ import annotations
 
 from contextlib import nullcontext, suppress
+from functools import partial
 
 import numpy as np
 
@@ -23,6 +24,7 @@ from cvxmodels.kernel.multiclass_svm import MulticlassSVM
 from cvxmodels.kernel.solutions.predictors import ClassifierSolution
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.machine import single_blas_thread
+from cvxmodels.numerics.threads import each_on_one_core
 
 # With more rows times problems, the rows that each problem leaves out cost more than is saved.
 _MOST_ENTRIES = 3e5
@@ -41,25 +43,31 @@ def suits(data: MulticlassSVM, pairs: list[Pair], rows: float) -> bool:
 
 
 @np.errstate(all="ignore")
-def solved_together(data: MulticlassSVM, pairs: list[Pair], clock: Job) -> dict[Pair, Part]:
+def solved_together(
+    data: MulticlassSVM, pairs: list[Pair], clock: Job, workers: int
+) -> dict[Pair, Part]:
     """Each problem, an `SVM`, at the first point that an engine offers."""
     of_class = np.zeros((len(data.classes), len(pairs)))
     for column, (negative, positive) in zip(of_class.T, pairs, strict=True):
         column[negative], column[positive] = -1, 1  # The index None selects every class.
-    signs, coef, runs = of_class[data.codes], np.zeros((data.n, len(pairs))), []
+    signs, coef = of_class[data.codes], np.zeros((data.n, len(pairs)))
+    runs: dict[Pair, tuple[str, list[Step], float]] = {}
+
+    @np.errstate(all="ignore")
+    def first_try(k: int) -> None:
+        rows, job = (signs[:, k] * data.costs).nonzero()[0], Job(clock.tol)
+        with suppress(ArithmeticError, ValueError):  # After a breakdown, the point is 0.
+            if (beta := _first_point(data, K, rows, signs[rows, k], job)) is not None:
+                coef[rows, k] = beta
+        solver = "active-set" if len(rows) <= MOST_ROWS else "smo"
+        runs[pairs[k]] = solver, job.history, job.elapsed()
+
     with single_blas_thread(), data.gram.stored() if data.n <= TILE else nullcontext() as K:
-        for column, out in zip(signs.T, coef.T, strict=True):
-            rows, job = (column * data.costs).nonzero()[0], Job(clock.tol)
-            solver = "active-set" if len(rows) <= MOST_ROWS else "smo"
-            with suppress(ArithmeticError, ValueError):  # After a breakdown, the point is 0.
-                if (beta := _first_point(data, K, rows, column[rows], job)) is not None:
-                    out[rows] = beta
-            runs.append((solver, job.history, job.elapsed()))
+        each_on_one_core([partial(first_try, k) for k in range(len(pairs))], workers)
         proofs = prove_together(data.gram, data._costs, signs, coef)
     parts = {}
-    for pair, column, proof, (solver, steps, seconds) in zip(
-        pairs, signs.T, proofs, runs, strict=True
-    ):
+    for pair, column, proof in zip(pairs, signs.T, proofs, strict=True):
+        solver, steps, seconds = runs[pair]
         attempts = (Attempt(solver, "dual", proof.status(clock.tol), proof.gap, seconds),)
         history = *steps, Step(seconds, proof.lower, proof.upper)
         fit = ClassifierSolution(data, proof, clock.tol, solver, "dual", attempts, seconds, history)

@@ -39,7 +39,7 @@ class Predictor:
         self.kernel, self.kept, self.b, self.w = gram.kernel, kept, b, w
         self.blocks = [block for block in blocks if block.coef.any()]
         needs_rows = self.blocks and not isinstance(gram.kernel, Precomputed)
-        self.gram = Gram(gram.kernel, gram.X[kept]) if needs_rows else None
+        self.gram = Gram(gram.kernel, gram.X[kept], gram.is_loaded) if needs_rows else None
 
     def __call__(self, X: Matrix) -> Array:
         """A column for each function, at validated rows. Every kernel value is computed once."""

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+from cvxmodels.kernel.data import gram as gram_module
 from cvxmodels.kernel.data.gram import Gram
 from cvxmodels.kernel.kernels import RBF, Custom, Linear, Polynomial, Precomputed
 from cvxmodels.numerics.threads import WorkerPool
@@ -25,6 +26,25 @@ def test_tiles_and_threads_give_the_plain_product(kernel):
     np.testing.assert_allclose(gram.apply(new, coef), kernel(new, X) @ coef, atol=1e-9)
     np.testing.assert_allclose(gram.block(slice(None), slice(None)), kernel(X, X), atol=1e-11)
     assert not gram.product(0 * coef).any()
+
+
+@pytest.mark.parametrize("kernel", [RBF(0.3), Polynomial(2)])
+@pytest.mark.parametrize("outlier", [1, 1e9])
+def test_compiled_loops_take_new_rows_in_bands(kernel, outlier, monkeypatch):
+    monkeypatch.setattr(gram_module, "_BAND", 1)
+    X, new = rows(300), rows(900)
+    new[7] *= outlier
+    coef = np.random.default_rng(1).normal(size=(300, 2)) * (np.arange(300) % 5 > 0)[:, None]
+    expected = (gaussian(new, X) if type(kernel) is RBF else kernel(new, X)) @ coef
+    found = Gram(kernel, X, is_loaded=True).apply(new, coef)
+    np.testing.assert_allclose(found, expected, rtol=1e-11, atol=1e-10)
+
+
+def test_several_columns_of_coefficients_that_are_mostly_zero():
+    X, rng = rows(1500), np.random.default_rng(1)
+    coef = rng.normal(size=(1500, 6)) * (rng.random((1500, 6)) < 0.2)
+    ball, expected = Gram(RBF(0.3), X, is_loaded=True).enclosure(coef), gaussian(X, X) @ coef
+    assert (abs(ball.mid - expected) <= ball.rad).all() and ball.rad.max() < 1e-9
 
 
 @pytest.mark.parametrize("kernel", [RBF(0.3), Polynomial(2), Linear()])

@@ -36,8 +36,9 @@ def test_columns_are_the_kernel_to_float32(kernel, form, memory, compiled):
                 block = K[index][:, index[chosen]]
                 columns.square(chosen, square := np.empty((128, 128), np.float32))
                 np.testing.assert_allclose(square[:70, :70], block[chosen] / scale, atol=1e-5)
-                product = columns.product(chosen, weights)
-                np.testing.assert_allclose(product, block @ weights, atol=1e-4 * scale)
+                for rows in slice(None), np.arange(5, len(index)), chosen:
+                    product = columns.product(rows, chosen, weights)
+                    np.testing.assert_allclose(product, block[rows] @ weights, atol=1e-4 * scale)
             keep = rng.permutation(len(index))[:-70]
             columns, index = columns.restricted(keep), index[keep]
 
