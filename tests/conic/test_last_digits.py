@@ -230,3 +230,18 @@ def test_ends_that_cross_are_not_refined_until_the_time_limit():
     with pytest.raises(cm.NotCertified) as caught:
         cm.solve(problem, solver="clarabel", tol=1e-15, time_limit=20)
     assert all(each.outcome != "ran out of time" for each in caught.value.solution.attempts)
+
+
+@pytest.mark.parametrize("apart", [1e-13, 1e-8])
+@pytest.mark.parametrize("integer", [False, True])
+def test_planes_that_are_apart_by_more_than_their_last_digits_have_no_common_point(apart, integer):
+    k, total = cp.Variable(integer=integer, bounds=[0, 2]), v[0] + v[1]
+    solution = cm.solve(least(total + k, total == 1, total == 1 + apart))
+    assert solution.status == "infeasible" and solution.proved
+
+
+def test_a_point_far_along_two_planes_does_not_make_them_agree():
+    total = v[0] + v[1]
+    problem = least(total, total == 1, total == 1 + 1e-8)
+    duals = dict(zip(problem.constraints, [-1.0, 0.0], strict=True))
+    assert cm.certify(problem, {v: [1e12, 1 - 1e12, 0]}, duals).upper == math.inf

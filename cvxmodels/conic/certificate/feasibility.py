@@ -169,26 +169,45 @@ def _solve(
     if solved.all() and not tight.any():
         return _Enclosure(Feasible(centre, change))
 
-    # From a nearer centre, the slacks of the other rows are known to about 30 digits.
     centre = centre + change.mid
-    residual = -accurate_product(G, centre, h)
-    change = correction(G, residual, basis.stages, movable)
-    residual = residual - product(G, change)
+    change, residual = _refined(basis, h, centre, movable)
     if not np.isfinite(residual.rad).all():
         return None
     slack = np.zeros(len(equal))
-    slack[rows] = np.where(~solved & (abs(residual.mid) > residual.rad), residual.mid, 0.0)
+    slack[rows] = _misses(residual, solved)
     if not slack.any():
         solved |= is_zero(residual)
         confirm = partial(_all_follow, basis, h, centre, movable, solved)
         return _Enclosure(Feasible(centre, change), confirm)
-    sizes = constraints.constants[rows] + abs(G) @ abs(centre)
     required = (tight | constraints.cones.equalities)[rows]
     parts = np.searchsorted(rows, constraints.parts)
-    release = basis.release(~solved, slack[rows], tight[rows], required, sizes, parts)
+
+    def released(x: Array, misses: Array) -> Array | None:
+        sizes = constraints.constants[rows] + abs(G) @ abs(x)
+        return basis.release(~solved, misses, tight[rows], required, sizes, parts)
+
+    if (release := released(centre, slack[rows])) is None:
+        # Far enough along the equations, any contradiction is in the last digits of their terms.
+        # So it must also be that small at their least solution.
+        least = centre * ~movable
+        least += correction(G, -accurate_product(G, least, h), basis.stages, movable).mid
+        _, residual = _refined(basis, h, least, movable)
+        release = released(least, misses) if (misses := _misses(residual, solved)).any() else None
     if release is None:
         return _Enclosure(Feasible(centre, change, missed=slack))
     return rows[release] if release.any() else None
+
+
+def _refined(basis: Basis, h: Array, centre: Array, movable: Array) -> tuple[Ball, Ball]:
+    """The change from a centre that is near a solution, and every slack to about 30 digits."""
+    residual = -accurate_product(basis.G, centre, h)
+    change = correction(basis.G, residual, basis.stages, movable)
+    return change, residual - product(basis.G, change)
+
+
+def _misses(residual: Ball, solved: Array) -> Array:
+    """The slacks of the unsolved rows, or 0 where they may be 0."""
+    return np.where(~solved & (abs(residual.mid) > residual.rad), residual.mid, 0.0)
 
 
 def _all_follow(basis: Basis, h: Array, centre: Array, movable: Array, solved: Array) -> bool:

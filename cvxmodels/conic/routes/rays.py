@@ -8,11 +8,14 @@ import numpy as np
 
 from cvxmodels.conic.data import hidden
 from cvxmodels.conic.data.program import Program, Witness
+from cvxmodels.conic.data.units import row_max, scaled
 from cvxmodels.conic.routes.facial_reduction import Solve, relative_interior
 from cvxmodels.core.certificate import Candidate
 from cvxmodels.numerics.arrays import Array
+from cvxmodels.numerics.verified.error_free import accurate_product
 
 _FAR = 1e6  # times the size of a feasible point
+_SLACK = 1e3  # times what a point misses by: a row with more room takes no part in a contradiction
 
 
 def as_farkas_ray(y: Array | None) -> Iterator[Candidate]:
@@ -28,6 +31,28 @@ def farkas_rays(program: Program, claimed: Array | None, solve: Solve) -> Iterat
         rays = rays.with_rows("zero", program.b[None], -np.ones(1))
         if y := relative_interior(rays, solve).witness:
             yield Candidate({}, hidden.offered(y), ray=True)
+
+
+def magnified_rays(program: Program, x: Array, solve: Solve) -> Iterator[Candidate]:
+    """A ray of the linear rows that x nearly meets, in units in which it misses them by 1.
+
+    A solver overlooks a contradiction below its tolerance, which may be far above the last digits.
+    This is a step of iterative refinement, with the residual in extra precision.
+    """
+    cones, weights = program.cones, row_max(program.absolute)
+    slack = -accurate_product(program.operator, x, program.b).mid
+    linear = (weights > 0) & ~cones.curved
+    slack = np.divide(slack, weights, where=linear, out=0 * slack)
+    miss = np.where(cones.equalities, abs(slack), -slack).max(initial=0)
+    if not 0 < miss < np.inf:
+        return
+    near = linear & (slack <= _SLACK * miss)
+    A = scaled(program.A[near], 1 / weights[near], None)
+    answer = solve(Program(A, slack[near] / miss, cones.on_rows(near), 0 * program.c))
+    if answer.claim == "infeasible" and answer.y is not None:
+        y = np.zeros(len(slack))
+        y[near] = answer.y / weights[near]
+        yield from as_farkas_ray(y)
 
 
 def descent_rays(program: Program, claimed: Array | None, solve: Solve) -> Iterator[Candidate]:

@@ -47,8 +47,8 @@ class Relaxations:
         """From the quickest to prove to the slowest."""
         if self._highs:
             yield from self._by_simplex(box, self._highs)
-        prover = box.prover()
         if not self._highs and self.job.solver in (None, "clarabel"):
+            prover = box.prover()
             answer = call(
                 prover.solvable, SOLVERS["clarabel"], "primal", self.job.tol / 1000, self.job
             )
@@ -57,6 +57,11 @@ class Relaxations:
                 yield Offer({"y": y, "w": x}, x, prover.program.value(x))
             elif answer.claim == "infeasible" and answer.y is not None:
                 yield Offer({"y": answer.y, **_RAY})
+        yield from self.by_prover(box)
+
+    def by_prover(self, box: Box) -> Iterator[Offer]:
+        """From a full solve of the relaxation, which sees what a solver's tolerance hides."""
+        prover = box.prover()
         job = self.job.inner(0.5, tol=self.job.tol / 10)
         proof = best_effort(ConeProblem(prover.form), job, progress=False).certificate
         if proof.verdict == "infeasible":

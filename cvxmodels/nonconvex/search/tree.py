@@ -43,6 +43,7 @@ class IntegerSearch(Search):
         self._exact = Incumbent()  # the best point that has no caveat
         self._strict = False  # whether `best` must be such a point
         self._tried: set[bytes] = set()
+        self._refuted: set[bytes] = set()  # those that leave the other variables no feasible point
 
     def interval(self) -> tuple[float, float]:
         return self.root.prover.shown(
@@ -105,7 +106,7 @@ class IntegerSearch(Search):
     def offer(self, x: Array | None) -> None:
         """Fix the integer variables near x, and optimize over the others."""
         root = self.root
-        if x is None or (key := (np.rint(x[root.integers]) + 0.0).tobytes()) in self._tried:
+        if x is None or (key := self._key(x)) in self._tried:
             return
         self._tried.add(key)
         self.charge(10)
@@ -114,6 +115,8 @@ class IntegerSearch(Search):
             self.charge(50)
             job = self.job.inner(0.5, tol=self.job.tol / 10)
             proof = best_effort(ConeProblem(root.fixed(x).form), job, progress=False).certificate
+            if proof.verdict == "infeasible":
+                self._refuted.add(key)
             if not isinstance(proof, ConeCertificate):
                 return
             point, y = proof.above.witness, proof.below.witness.vector
@@ -121,6 +124,13 @@ class IntegerSearch(Search):
             self._exact = found
         allowed = [self._exact] if self._strict else [self._exact, self.best, found]
         self.best = min(allowed, key=lambda each: each.value)
+
+    def refutes(self, x: Array) -> bool:
+        """Whether the integers nearest to x were offered, and proved infeasible."""
+        return self._key(x) in self._refuted
+
+    def _key(self, x: Array) -> bytes:
+        return (np.rint(x[self.root.integers]) + 0.0).tobytes()
 
     def _dive(self, box: Box) -> None:
         """Round the entry that is nearest to an integer and solve again, until all are integers."""
@@ -188,6 +198,11 @@ class _Tree(BestFirst[Box, Offer]):
             return best
         if self._is_whole(x):
             search.offer(x)
+            if search.refutes(x):  # The solver's tolerance may hide that the whole box is empty.
+                search.charge(100)
+                for offer in search.relaxations.by_prover(box):
+                    if box.bound(offer.witness) == -math.inf:
+                        return best._replace(bound=-math.inf, witness=offer.witness)
             if box.strict and best.bound > self.cutoff():
                 search.charge(10)
                 if box.contradicts(x):
