@@ -9,6 +9,7 @@ from pathlib import Path
 
 import cvxpy as cp
 import numpy as np
+import scipy.linalg
 
 import cvxmodels as cm
 from cvxmodels.cli import main
@@ -469,7 +470,34 @@ def judge_merged_costs(claims, G, t, weight, weak, unit, off, form, floor, tol, 
     judge_poor_points(claims, problem, points, holds, float(tol))
 
 
-def near_optimum(claims, least, weak, rounding, value=None):
+def draw_merged_matrix(rng):
+    """Whole numbers and powers of two, so that merging the constraints into the cost is exact."""
+    weight, weak = 2.0 ** int(rng.choice([0, 0, 10, 20])), 2.0 ** -int(rng.integers(10, 37))
+    return {"weight": str(weight), "weak": str(weak)} | options(rng)
+
+
+def judge_merged_matrix(claims, weight, weak, tol, seed):
+    """A cost matrix holds a penalty on several equations, which all hold along an edge of the cone.
+
+    In the basis H, that edge runs from e₁e₁ᵀ, which costs `weak`, to e₂e₂ᵀ, which costs 0.
+    """
+    H, rng = scipy.linalg.hadamard(4) / 2, np.random.default_rng(seed)
+    weight, weak, rows = float(weight), float(weak), rng.integers(-3, 4, (rng.integers(1, 4), 4, 4))
+    rows = np.array([np.eye(4), *(rows + rows.mT)])
+    rows[:, 1, 1] = rows[:, 0, 0]
+    prices, b = rng.integers(-4, 5, len(rows)), rows[:, 0, 0]
+    C = weight * (np.diag([weak, 0, 1, 2]) + np.tensordot(prices, rows, 1))
+    X = cp.Variable((4, 4), PSD=True, name="X")
+    objective = cp.Minimize(cp.trace(H @ C @ H @ X) - weight * (prices @ b))
+    equations = [cp.trace(H @ A @ H @ X) == value for A, value in zip(rows, b, strict=True)]
+    holds = near_optimum(claims, 0, weight * weak, lambda _: Fraction(weight) / 10**12, name="X")
+    # One solver is enough, since few of these gaps can be closed, and each would try in vain.
+    holds(
+        claims.solve(cp.Problem(objective, equations), tol=float(tol), solver="clarabel"), "solve"
+    )
+
+
+def near_optimum(claims, least, weak, rounding, value=None, name="x"):
     """A check that allows an optimal value `tol` of the weak objective, and `rounding(x)`.
 
     A point that is given to `certify` is held to the same by its own `value(x)`.
@@ -478,7 +506,7 @@ def near_optimum(claims, least, weak, rounding, value=None):
     def holds(found, way, given=None):
         near_zero = 100 * Fraction(found.tol) * Fraction(weak)
         if found.status == "optimal":
-            near_zero += rounding(exact(found.primal["x"]))
+            near_zero += rounding(exact(found.primal[name]))
             width = Fraction(found.upper) - Fraction(found.lower)
             allowed = near_zero + 2 * Fraction(found.tol) * abs(least)
             claims.require(width <= allowed, f"{way}: optimal in [{found.lower}, {found.upper}]")
@@ -506,4 +534,5 @@ KINDS = {
     "penalty": Kind(draw_penalty, judge_penalty),
     "penalty, merged squares": Kind(draw_penalty, judge_merged_squares),
     "penalty, merged costs": Kind(draw_penalty, judge_merged_costs),
+    "merged cost matrix": Kind(draw_merged_matrix, judge_merged_matrix),
 }

@@ -3,6 +3,7 @@
 import cvxpy as cp
 import numpy as np
 import pytest
+import scipy.linalg
 
 import cvxmodels as cm
 from cvxmodels import sos
@@ -147,6 +148,86 @@ def test_hundreds_of_variables_beside_an_integer_hide_no_weak_direction():
     problem = least(cp.quad_form(u, Q) + cp.sum_squares(v) + k)
     poor = {u: [5.0, 5.0], v: np.zeros(600), k: 0}
     assert cm.certify(problem, poor, cm.solve(problem).dual).status == "bracketed"
+
+
+def beside_many(name, n):
+    """A weak term that is merged with a penalty, beside n other variables, and a poor point."""
+    u, v, mix = cp.Variable(2), cp.Variable(n), np.array([[1, 1], [1, -1]])
+    form, joined = cp.quad_form(u, np.array([[1, -1], [-1, 1]]) + 1e-8 * np.eye(2)), v + u[0] - u[1]
+    costs, simplex = u[0] + (1 + 1e-8) * u[1] - 1, [u >= 0, cp.sum(u) == 1]
+    return {
+        "form": least(form + cp.sum_squares(v)),
+        "form beside heavy squares": least(form + 1e9 * cp.sum_squares(v)),
+        "joined form": least(
+            form + cp.sum_squares(v) + cp.sum_squares(cp.diff(joined) + joined[0])
+        ),
+        "joined rows": least(
+            cp.sum_squares(cp.hstack([mix @ [[1, -1], [1e-4, 1e-4]] @ u, joined]))
+        ),
+        "costs": least(costs + cp.sum(v), v >= 0, *simplex),
+        "costs beside a norm": least(costs + cp.norm(v), *simplex),
+    }[name], {u: [0.5, 0.5] if "costs" in name else [5.0, 5.0], v: np.zeros(n)}
+
+
+@pytest.mark.parametrize("n", [3, 3000])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "form",
+        "form beside heavy squares",
+        "joined form",
+        "joined rows",
+        "costs",
+        "costs beside a norm",
+    ],
+)
+def test_no_number_of_variables_hides_a_weak_direction(name, n):
+    problem, poor = beside_many(name, n)
+    solution = cm.solve(problem)
+    assert solution.proved and solution.upper - solution.lower < 1e-13
+    assert cm.certify(problem, poor, solution.dual).status == "bracketed"
+
+
+def on_a_curved_face(name, weak):
+    """The objective rises by about `weak` along a face, from its optimum of 0 to a poor point."""
+    H, x, X = scipy.linalg.hadamard(4) / 2, cp.Variable(3), cp.Variable((4, 4), PSD=True)
+    E = H @ np.array([[1, 0, 1, 0], [0, 1, 0, 2], [1, 0, 3, 1], [0, 2, 1, -1]]) @ H
+    F = H @ np.array([[2, 0, 0, 1], [0, 2, 1, 0], [0, 1, -1, 0], [1, 0, 0, 5]]) @ H
+    if name == "equations":
+        cost = cp.trace((H @ np.diag([weak, 0, 1, 2]) @ H + 3 * E + F) @ X) - 5
+        problem = least(cost, cp.trace(E @ X) == 1, cp.trace(F @ X) == 2)
+        return problem, {X: H @ np.diag([0.5, 0.5, 0, 0]) @ H}
+    if name == "matrix inequality":  # Its multipliers are not unique.
+        p, q, r = (T := np.array([[1, 1, 0], [1, -1, 1], [0, 1, 1]])) @ x
+        S = cp.bmat([[p, 0, q, 0], [0, 1 - p, 0, q], [q, 0, q, 0], [0, q, 0, r]])
+        return least(weak * p + q + 2 * r, H @ S @ H >> 0), {x: np.linalg.solve(T, [0.5, 0, 0])}
+    t, u, w = x[0] + 1, x[1], x[2]
+    cost, cone, poor = {
+        "second-order": (5 * t - 3 * u - 4 * w, cp.SOC(t, x[1:]), [0, 0.6, 0.8]),
+        "exponential": (w - u - t, cp.ExpCone(u, t, w), [0, 0, 1]),
+        "power": (t + 3 * u - 4 * w, cp.PowCone3D(t, u, w, 0.25), [0, 1, 1]),
+    }[name]
+    return least(cost + weak * t, cone, t <= 3), {x: poor}
+
+
+FACES = ["equations", "matrix inequality", "second-order", "exponential", "power"]
+
+
+@pytest.mark.parametrize("name", FACES)
+def test_a_weak_cost_along_the_face_of_a_curved_cone_sets_the_scale(name):
+    solution = attempt(on_a_curved_face(name, weak := 2.0**-30)[0], solver="clarabel")
+    assert solution.lower <= 0 <= solution.upper
+    assert solution.status == "bracketed" or solution.upper - solution.lower < 1e-4 * weak
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("weak", [2.0**-27, 2.0**-33])
+@pytest.mark.parametrize("name", FACES)
+def test_a_poor_point_on_the_face_of_a_curved_cone(name, weak):
+    problem, poor = on_a_curved_face(name, weak)
+    problem.solve(solver="CLARABEL")
+    duals = {constraint: constraint.dual_value for constraint in problem.constraints}
+    assert cm.certify(problem, poor, duals).status == "bracketed"
 
 
 @pytest.mark.parametrize("seed", [6000237, 6001047])

@@ -67,7 +67,7 @@ class Prover(IntervalProver):
                     rounding = rounding._replace(width=max(rounding.width, ends[1] - ends[0]))
                 limit = max(tol, DEFAULT_TOL)
                 needed = relative_gap(*ends, limit, rounding.width)
-                weakest = near_zero.weakest_variation(self, x, y, needed)
+                weakest = self._weakest(x, y, dual, needed)
                 passes = relative_gap(*ends, weakest, rounding.width) <= limit
                 if passes or lower <= 0 <= upper:
                     (lower, upper), scale = ends, weakest
@@ -183,8 +183,7 @@ class Prover(IntervalProver):
             if lower <= 0 <= value:
                 width = near_zero.rounding(self, Witness(x), y).width
                 needed = relative_gap(lower, value, 1.0, width)  # at any tol below 1
-                weakest = near_zero.weakest_variation(self, x, y, needed)
-                gap = relative_gap(lower, value, weakest, width)
+                gap = relative_gap(lower, value, self._weakest(x, y, dual, needed), width)
             conditions += (Condition("complementarity", "objective", gap),)
         return conditions
 
@@ -196,6 +195,10 @@ class Prover(IntervalProver):
         dual, moving = dual_constraints(program, self.curvature.least)
         w = np.asarray(proof.below.tangent)[moving]
         return is_interior(dual, y._replace(vector=np.concatenate([y.vector, w])))
+
+    def _weakest(self, x: Array, y: Array, dual: Point, needed: float) -> float:
+        reductions = hidden.steps(dual.get(hidden.REDUCTIONS, ()))
+        return near_zero.weakest_variation(self, x, y, needed, reductions=reductions)
 
     def _size(self, lower: float, upper: float, scale: float, x: Array) -> float:
         """What a gap of the program is relative to."""

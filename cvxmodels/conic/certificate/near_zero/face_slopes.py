@@ -170,14 +170,14 @@ def _of_matrices(block: Block, Y: Array, limits: Array) -> Projection:
     i, j = np.triu_indices(block.order)
     factors = np.where(i == j, 1.0, 2**0.5)
     values, vectors = np.linalg.eigh(matrices(block, Y / factors))
-    projector = (vectors * (values < limits)[:, None]) @ vectors.mT
+    projector = (vectors * (abs(values) < limits)[:, None]) @ vectors.mT
     return lambda V: (projector @ matrices(block, V / factors) @ projector)[:, i, j] * factors
 
 
 def _of_rays(block: Block, Y: Array, limits: Array) -> Projection:
     rays = _cheapest_rays(block, Y * inverse(abs(Y).max(axis=1, keepdims=True)))
     rays *= inverse(np.linalg.norm(rays, axis=1, keepdims=True))
-    rays *= (rays * Y).sum(axis=1, keepdims=True) < limits
+    rays *= abs((rays * Y).sum(axis=1, keepdims=True)) < limits
     return lambda V: rays * (rays * V).sum(axis=1, keepdims=True)
 
 

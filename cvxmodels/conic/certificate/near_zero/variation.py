@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from cvxmodels.conic.certificate.faces import inside, mask
@@ -18,9 +20,11 @@ from cvxmodels.conic.certificate.near_zero.terms import (
     least_entries,
     row_curvature,
 )
+from cvxmodels.conic.certificate.repair_strategy import rebased_multipliers
+from cvxmodels.conic.certificate.weak_duality import reduced
 from cvxmodels.conic.data.cones import LINEAR
 from cvxmodels.conic.data.geometry import extent, largest, matrices
-from cvxmodels.conic.data.program import Program
+from cvxmodels.conic.data.program import Program, Step
 from cvxmodels.conic.data.units import column_max, row_max, scaled
 from cvxmodels.numerics.arrays import Array, dense
 from cvxmodels.numerics.verified.ball import Ball
@@ -32,7 +36,12 @@ _MOST_ENTRIES = 2e7  # of that copy, which only `_isolation` makes
 
 
 def weakest_variation(
-    prover: IntervalProver, x: Array, y: Array, needed: float, integers: Array = NONE
+    prover: IntervalProver,
+    x: Array,
+    y: Array,
+    needed: float,
+    integers: Array = NONE,
+    reductions: Sequence[Step] = (),
 ) -> float:
     """The least change of the Lagrangian's terms, for a step in one variable or in any direction.
 
@@ -41,7 +50,8 @@ def weakest_variation(
     between whole points. So the result exceeds 1 only as far as `_isolation` rules that out.
 
     `needed` is the least scale at which the interval could pass. A large program is measured along
-    its variables alone if that already fails it, or if rounding passes it at any scale.
+    its variables alone if that already fails it, or if rounding passes it at any scale. The multipliers
+    belong to the face that the `reductions` lead to.
     """
     program = prover.program
     A, cones, slack = program.absolute, program.cones, program.slack(x)
@@ -78,7 +88,12 @@ def weakest_variation(
     if entries * len(x) > _QUICK_FLOPS and not 0 < needed <= least:
         return min(least, 1.0)
     kinks = prices * (active & (curvature == 0))
-    along_face = least_slope(program, steps, x, y, held, prover.curvature.least > 0)
+    face, on_face = program, y
+    if reductions and (proved := reduced(program, reductions)):
+        face, on_face = proved, rebased_multipliers(cones, reductions, y)
+    along_face = least_slope(
+        face, steps, x, on_face, held | face.cones.equalities, prover.curvature.least > 0
+    )
     least = min(least, along_face, _in_any_direction(program, steps, kinks, curvature))
     if least <= 1 or len(integers) or entries * len(x) > _MOST_FLOPS or entries > _MOST_ENTRIES:
         return min(least, 1.0)
