@@ -165,11 +165,12 @@ def beside_many(name, n):
             cp.sum_squares(cp.hstack([mix @ [[1, -1], [1e-4, 1e-4]] @ u, joined]))
         ),
         "costs": least(costs + cp.sum(v), v >= 0, *simplex),
+        "costs beside heavy ones": least(costs + 1e9 * cp.sum(v), v >= 0, *simplex),
         "costs beside a norm": least(costs + cp.norm(v), *simplex),
     }[name], {u: [0.5, 0.5] if "costs" in name else [5.0, 5.0], v: np.zeros(n)}
 
 
-@pytest.mark.parametrize("n", [3, 3000])
+@pytest.mark.parametrize("n", [pytest.param(3, marks=pytest.mark.slow), 3000])
 @pytest.mark.parametrize(
     "name",
     [
@@ -178,6 +179,7 @@ def beside_many(name, n):
         "joined form",
         "joined rows",
         "costs",
+        "costs beside heavy ones",
         "costs beside a norm",
     ],
 )

@@ -22,14 +22,14 @@ from cvxmodels.conic.data.units import row_max, scaled
 from cvxmodels.numerics.arrays import Array, Matrix, dense
 from cvxmodels.numerics.verified.rounding import EPS, LAST_DIGITS
 
-# Of the largest term. A polish that succeeds ends below an eighth of this, on the problems of
-# tests/conic/test_penalties.py.
+# Of the largest term. A polish aims at an eighth of this, which is two roundings.
 _POLISHED = 16 * EPS
 # At a double root Newton's method quarters the residual. Even halving it leads from `REACH` to
 # rounding within these steps.
 _NEWTON_STEPS, _PROGRESS = 40, 0.5
 _LSQR_STEPS = 300  # enough for singular values that are spread over a factor of 30
 _ROUGH = 1e-4  # the accuracy of a Newton step, since the next one removes what it leaves
+_PROBES = 4  # random errors, which all fall a hundred times short in one entry in 10⁸
 
 Projection = Callable[[Array], Array]
 
@@ -46,19 +46,36 @@ def least_slope(
     B, y, cones = _normals(program, steps, x, y, active, ~definite)
     if not len(y):
         return np.inf
-    if system := LeastSquares.of(B):
-        for _ in range(2):  # The second solve removes the rounding of the first.
-            y = y - system.multipliers(c + y @ B)
-    if not np.isfinite(terms := float((abs(c) + abs(y) @ abs(B)).max())):
+    terms = abs(c) + abs(y) @ abs(B)
+    if not np.isfinite(terms).all():
         return 0.0
-    if not system:
-        return LAST_DIGITS * terms
+    if not (system := LeastSquares.of(B)):
+        return LAST_DIGITS * float(terms.max())
+    given = y
+    for _ in range(2):  # The second solve removes the rounding of the first.
+        y = y - system.multipliers(c + y @ B)
+    terms, residual = np.maximum(terms, abs(c) + abs(y) @ abs(B)), abs(c + y @ B)
+    # The solves spread the rounding of what they were given over every entry.
+    spread = abs(y - given).max() + residual.max() + LAST_DIGITS * terms.max()
+    of_y, of_residual = (
+        LAST_DIGITS * np.minimum(size + spread, terms.max()) for size in _carried(system, terms)
+    )
     # The multipliers of inequalities are slopes too, away from the face.
-    slopes = np.append(abs(y[cones.inequalities]), abs(c + y @ B).max())
-    least = float(slopes.min(where=slopes > LAST_DIGITS * terms, initial=np.inf))
-    if cones.polyhedral:
-        return least
-    return min(least, _along_curved_face(system, cones, y, _POLISHED * terms))
+    least = abs(y).min(where=cones.inequalities & (abs(y) > of_y), initial=np.inf)
+    least = min(least, residual.max(where=residual > of_residual, initial=0) or np.inf)
+    if not cones.polyhedral:
+        least = min(least, _along_curved_face(system, cones, y, _POLISHED * terms.max()))
+    return float(least)
+
+
+def _carried(system: LeastSquares, terms: Array) -> tuple[Array, Array]:
+    """How far errors of the size of each column's `terms` move each multiplier and each residual.
+
+    So the rounding of a large cost hides no slope that it cannot reach.
+    """
+    errors = terms * random_start(_PROBES * len(terms)).reshape(_PROBES, -1)
+    moves = np.array([system.multipliers(error) for error in errors])
+    return abs(moves).max(axis=0), np.maximum(terms, abs(errors - moves @ system.B).max(axis=0))
 
 
 def _normals(

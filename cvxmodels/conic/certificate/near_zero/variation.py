@@ -50,8 +50,8 @@ def weakest_variation(
     between whole points. So the result exceeds 1 only as far as `_isolation` rules that out.
 
     `needed` is the least scale at which the interval could pass. A large program is measured along
-    its variables alone if that already fails it, or if rounding passes it at any scale. The multipliers
-    belong to the face that the `reductions` lead to.
+    its variables alone if that already fails it, or if rounding passes it at any scale. The
+    multipliers belong to the face that the `reductions` lead to.
     """
     program = prover.program
     A, cones, slack = program.absolute, program.cones, program.slack(x)
@@ -91,9 +91,8 @@ def weakest_variation(
     face, on_face = program, y
     if reductions and (proved := reduced(program, reductions)):
         face, on_face = proved, rebased_multipliers(cones, reductions, y)
-    along_face = least_slope(
-        face, steps, x, on_face, held | face.cones.equalities, prover.curvature.least > 0
-    )
+        held |= face.cones.equalities & ~cones.equalities
+    along_face = least_slope(face, steps, x, on_face, held, prover.curvature.least > 0)
     least = min(least, along_face, _in_any_direction(program, steps, kinks, curvature))
     if least <= 1 or len(integers) or entries * len(x) > _MOST_FLOPS or entries > _MOST_ENTRIES:
         return min(least, 1.0)
