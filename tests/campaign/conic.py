@@ -471,9 +471,8 @@ def judge_merged_costs(claims, G, t, weight, weak, unit, off, form, floor, tol, 
 
 
 def draw_merged_matrix(rng):
-    """Whole numbers and powers of two, so that merging the constraints into the cost is exact."""
     weight, weak = 2.0 ** int(rng.choice([0, 0, 10, 20])), 2.0 ** -int(rng.integers(10, 37))
-    return {"weight": str(weight), "weak": str(weak)} | options(rng)
+    return {"weight": str(weight), "weak": np.array([weak])} | options(rng)
 
 
 def judge_merged_matrix(claims, weight, weak, tol, seed):
@@ -482,7 +481,9 @@ def judge_merged_matrix(claims, weight, weak, tol, seed):
     In the basis H, that edge runs from e₁e₁ᵀ, which costs `weak`, to e₂e₂ᵀ, which costs 0.
     """
     H, rng = scipy.linalg.hadamard(4) / 2, np.random.default_rng(seed)
-    weight, weak, rows = float(weight), float(weak), rng.integers(-3, 4, (rng.integers(1, 4), 4, 4))
+    # With whole numbers and powers of two, merging the constraints into the cost is exact.
+    weight, weak = float(weight), 2.0 ** min(max(math.frexp(weak[0])[1] - 1, -36), 0)
+    rows = rng.integers(-3, 4, (rng.integers(1, 4), 4, 4))
     rows = np.array([np.eye(4), *(rows + rows.mT)])
     rows[:, 1, 1] = rows[:, 0, 0]
     prices, b = rng.integers(-4, 5, len(rows)), rows[:, 0, 0]
