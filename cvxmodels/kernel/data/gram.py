@@ -36,9 +36,10 @@ if TYPE_CHECKING:
 _WORTH_PACKING, _WORTH_LOADING = 4e4, 1e9
 _FEW_ROWS = 600  # Up to this order, all of K takes less time than loading compiled code does.
 _MOST_PRODUCTS = 16  # With more columns of coefficients, BLAS applies a tile faster.
-# With fewer new rows or support vectors, copying both for the compiled loops costs what they save.
-# A band of new rows has about this many numbers.
-_FEW_NEW_ROWS, _BAND = 200, 2**21
+# Measured: with fewer new rows or support vectors, or with more features, copying them for the
+# compiled loops costs what those save.
+_FEW_NEW_ROWS, _NARROW = 200, 100
+_BAND = 2**19  # the numbers in a band of new rows
 Filler = Callable[[Array, Array, int], None]
 
 
@@ -178,19 +179,12 @@ class Gram:
         X_new = narrowed(X_new, self.columns)
         if type(self.kernel) is Linear:
             return X_new @ (self.rows.T @ coef)
-        m, used = X_new.shape[0], nonzero_rows(coef).nonzero()[0]
+        used = nonzero_rows(coef).nonzero()[0]
         is_dense = isinstance(X_new, np.ndarray) and isinstance(self.rows, np.ndarray)
-        if not (self.is_loaded and is_dense and min(m, len(used)) > _FEW_NEW_ROWS):
-            return _expansion(self.blocks, X_new, coef)
-        out, kept = np.empty((m, *coef.shape[1:])), self.rows[used]
-        with WorkerPool() as pool:  # The compiled loops take their rows and columns from one table.
-            for start in range(0, m, step := max(len(used), 1 + _BAND // kept.shape[1])):
-                both = Gram(self.kernel, np.vstack([kept, X_new[start : start + step]]), True)
-                weights = np.zeros((both.n, *coef.shape[1:]))
-                weights[: len(used)] = coef[used]
-                new = np.arange(len(used), both.n)
-                out[start : start + step] = both.tiled_product(weights, new, pool)
-        return out
+        is_worth = min(X_new.shape[0], len(used)) > _FEW_NEW_ROWS and X_new.shape[1] <= _NARROW
+        if self.is_loaded and self.kernel.mercer and is_dense and is_worth:
+            return _compiled_expansion(self.kernel, self.rows[used], X_new, coef[used])
+        return _expansion(self.blocks, X_new, coef)
 
     def product(self, coef: Array) -> Array:
         """K @ coef, for coef of shape (n,) or (n, k)."""
@@ -248,7 +242,7 @@ class Gram:
             return part(rows, used)
         asked, out = np.zeros(self.n, bool), np.zeros(coef.shape)
         asked[rows] = True
-        if coef.ndim > 1 and panels:  # They skip a run of columns whose coefficients are all 0.
+        if coef.ndim > 1 and panels:  # The loops skip runs of zero coefficients, so make runs.
             used = used[np.lexsort(coef[used].T != 0)]
         both, only_columns = used[asked[used]], used[~asked[used]]
         only_rows = np.flatnonzero(asked & ~nonzero)
@@ -264,6 +258,18 @@ def _expansion(blocks: Blocks, rows: Matrix, coef: Array) -> Array:
         return blocks(blocks.left(rows), blocks.right(blocks.rows[used])) @ coef[used]
     with WorkerPool() as pool:
         return _product(blocks, rows, np.arange(rows.shape[0]), used, coef[used], pool)
+
+
+def _compiled_expansion(kernel: Kernel, X: Array, X_new: Array, coef: Array) -> Array:
+    """The compiled loops take rows and columns from one table, so new rows join X in bands."""
+    out, step = np.empty((len(X_new), *coef.shape[1:])), max(len(X), _BAND // X.shape[1])
+    with WorkerPool() as pool:
+        for start in range(0, len(X_new), step):
+            both = Gram(kernel, np.vstack([X, X_new[start : start + step]]), is_loaded=True)
+            weights = np.zeros((both.n, *coef.shape[1:]))
+            weights[: len(X)] = coef
+            out[start : start + step] = both.tiled_product(weights, np.arange(len(X), both.n), pool)
+    return out
 
 
 def _product(

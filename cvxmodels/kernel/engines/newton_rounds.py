@@ -1,8 +1,7 @@
 """The rounds of a decomposition that factor the matrix of the free variables, and when to run one.
 
 SMO converges slowly on an ill-conditioned kernel. So a round of this kind is due once SMO has done
-as much work as the round would take, which at most about doubles the work so far. Work is counted
-in float64 kernel entries and not by the clock, so that the result is reproducible.
+as much work as the round would take, which at most about doubles the work so far.
 """
 
 from __future__ import annotations
@@ -33,18 +32,19 @@ class NewtonRounds:
 
     since_interior   SMO's work since the last interior-point round
     while_settled    its work since the last polish, at points whose free set had all but settled
-    work             that of these rounds, which the caller has not yet counted
+    is_interior      whether the round that is due is by the interior-point method
     """
 
     memory: float
     since_interior: float = 0.0
     while_settled: float = 0.0
     polishes: int = 0
-    work: float = 0.0
+    is_interior: bool = False
 
     def add_work(self, work: float, is_settled: bool) -> None:
         self.since_interior += work
-        self.while_settled += work * is_settled
+        if is_settled:
+            self.while_settled += work
 
     def order_due(self, n: int, free: int) -> int:
         """How many of n variables a round should take now, or 0 if none is due."""
@@ -52,24 +52,24 @@ class NewtonRounds:
         # A polish that did not end the descent makes the next one wait three times as long.
         polish = self.while_settled > 3**self.polishes * _work(free, _USUAL_STEPS)
         fits = order <= _MOST_ORDER and 40 * order**2 <= self.memory
-        return order if fits and (polish or self.since_interior > _work(order)) else 0
+        self.is_interior = self.since_interior > _work(order)
+        return order if fits and (polish or self.is_interior) else 0
 
     def estimates(
         self, qp: BoxQP, K: Array, old: Array, size: float, goal: float, job: Job
-    ) -> Iterator[Estimate]:
-        """The rays and points of the round that is due. A polish that fails has none.
+    ) -> Iterator[tuple[Estimate, float]]:
+        """The rays and points of the round that is due, each with its work. A polish may have none.
 
         `size` is that of the whole program's objective, and `goal` the relative gap to reach.
         """
-        if self.since_interior <= _work(qp.n):
+        if not self.is_interior:
             self.while_settled, self.polishes = 0.0, self.polishes + 1
-            self.work += _work(qp.n, _USUAL_STEPS)
             # A polish aims at 1e-4 of its job's tolerance, which is then 1% of the goal.
             if (new := polished(qp, K, old, _MOST_STEPS, job.inner(tol=100 * goal))) is not None:
-                yield Estimate(new)
+                yield Estimate(new), _work(qp.n, _USUAL_STEPS)
             return
         self.since_interior = 0.8 * _work(qp.n)  # What needed one is likely to need another.
         form = KernelForm(K, qp.total, qp.ridge)
         for point in interior_point(box_system(qp, form, 0.0 if qp.hard else size), goal, job):
-            self.work, form.steps = self.work + _work(qp.n, form.steps), 0
-            yield point
+            yield point, _work(qp.n, form.steps)
+            form.steps = 0

@@ -16,8 +16,8 @@ from cvxmodels.kernel.engines.subproblem import Subproblem
 from cvxmodels.kernel.engines.violation import Violation
 from cvxmodels.numerics.arrays import Array
 
-# The least and the largest usual working set, and the largest that many free variables call for.
-SMALLEST_SET, LARGEST_SET, _FREE_SET = 512, 2048, 1536
+SMALLEST_SET, LARGEST_SET = 512, 2048  # of the usual working sets
+_FREE_SET = 1536  # A usual set grows with the number of free variables, up to this size.
 _ROOM = 1.15  # the size of a set that holds all free variables, over their number
 _MOST_BYTES = 4 * MOST_VARIABLES**2  # of its matrix, which is 270 MB
 
@@ -47,6 +47,7 @@ def next_round(
     n, count, whole = part.qp.n, usual_size(part, violation), int(_ROOM * violation.free)
     fits = whole**2 * (4 if part.columns.is_float32 else 8) <= min(_MOST_BYTES, memory / 4)
     if not is_far and count < violation.free and fits:
+        # A set that leaves out no variable near the margin can be solved almost to the end.
         if len(near := violation.near(violation.size)) <= whole:
             return Round(near, 1e-4 if len(near) < n else 0.0)
         return Round(violation.working_set(np.flatnonzero(part.qp.free(part.beta)), whole), 0.03)

@@ -5,8 +5,9 @@ that moved. Those that rest firmly at a bound are set aside, recursively: this i
 Joachims, Making large-scale SVM learning practical (1999). Columns are float32, so the gradient
 drifts, and is recomputed in float64 near the margin before a point is offered.
 
-On an ill-conditioned kernel some rounds are `NewtonRounds`. By the same rule, a solve on a low-rank
-factor of K is tried once the work so far exceeds its own.
+On an ill-conditioned kernel some rounds are `NewtonRounds`. A solve on a low-rank factor of K is
+tried too, once the work so far exceeds its own. Work is counted in float64 kernel entries and not
+by the clock, so that the result is reproducible.
 """
 
 from __future__ import annotations
@@ -44,9 +45,10 @@ _TIMED_ROWS = 4000
 _NOISE32, _NOISE64 = 3e-7, 1e-15
 # Float32 is given up once that error is this many times the largest target.
 _MOST_DRIFT = 1e4
-# If the goal lies below that error, a descent in float32 ends at this many times it.
-_ABOVE_DRIFT = 5
-# Below this share of the first violation, few variables still reach or leave a bound.
+# Violations as multiples of that error, all empirical: where a descent ends; where it ends in
+# float32 if the goal is out of reach; and below which the goal is out of reach.
+_FLOOR, _EARLY_FLOOR, _OUT_OF_REACH = 0.3, 5, 0.1
+# Below this share of the violation at the start, few variables still reach or leave a bound.
 _SETTLED = 1e-3
 # Rounds that gain nothing before the gradient is recomputed.
 _IDLE_ROUNDS = 16
@@ -152,7 +154,8 @@ class _Decomposition:
                 if self._out_of_time():
                     return
                 if self._count_moves(part, near, inner.beta):
-                    part.adopt(near, inner.beta, inner.gradient, violation)
+                    rows = part.within_reach(near, inner, violation)
+                    part.adopt(near, inner.beta, inner.gradient, rows)
                     chosen = chosen[:0]
                     continue
             if order := self.newton.order_due(qp.n, violation.free):
@@ -164,16 +167,20 @@ class _Decomposition:
                 goal = max(0.9 * floor, violation.size_for(wanted / 2), share * violation.size)
                 values, gradient, steps = part.optimized(chosen, violation, goal, self.workspace)
                 work = steps * (60 + 0.2 * len(chosen)) + 1e5
-                self.work += (work := steps * (60 + 0.2 * len(chosen)) + 1e5)
+                self.work += work
                 self.newton.add_work(work, violation.size < _SETTLED * self.far)
             self._accept(part, chosen, values, gradient, violation)
 
     def _floor(self, part: Subproblem, violation: Violation) -> float:
-        """The violation below which a descent would follow the drift, or be done over after it."""
+        """The violation at which a descent ends, since a smaller one would be mostly drift.
+
+        If the goal needs far less, the gradient will be recomputed, and that undoes all progress
+        below the drift. The descent then ends sooner.
+        """
         drift, needed = self._drift(), self._needed(violation)
-        if part.columns.is_float32 and needed < 0.1 * drift:
-            return max(0.3 * drift, min(_ABOVE_DRIFT * drift, _SETTLED * self.far))
-        return 0.3 * drift
+        if part.columns.is_float32 and needed < _OUT_OF_REACH * drift:
+            return max(_FLOOR * drift, min(_EARLY_FLOOR * drift, _SETTLED * self.far))
+        return _FLOOR * drift
 
     def _needed(self, violation: Violation) -> float:
         """The violation at which the goal is likely to be met, if that is below the present one."""
@@ -186,9 +193,10 @@ class _Decomposition:
         held[places] = 0
         qp = self.qp.restricted(places, held, self.qp.target[places] - self._product(places, held))
         self.gram.square(self.rows[places], K := np.empty((qp.n, qp.n)), self.pool)
-        for point in self.newton.estimates(qp, K, old, abs(self.value), self.goal, self.job):
-            self.work, self.newton.work = self.work + self.newton.work, 0.0
-            if not point.ray:  # So long a step makes the gradient drift.
+        for point, work in self.newton.estimates(qp, K, old, abs(self.value), self.goal, self.job):
+            self.work += work
+            if not point.ray:
+                # So long a step makes a float32 gradient drift, and the descent must end.
                 self.idle_left = 0 if part.columns.is_float32 else max(0, self.idle_left - 2)
                 new = qp.feasible(point.beta)
                 better = qp.value(new, K @ new - qp.target) < qp.value(old, K @ old - qp.target)
@@ -223,11 +231,8 @@ class _Decomposition:
         self._recompute(whole, whole.places)
         if qp.value(beta, gradient) < qp.value(whole.beta, whole.gradient):
             whole.beta[:], whole.gradient[:] = beta, gradient
-            self.beta, self.last_recomputed, self.newton.since_interior = (
-                beta,
-                beta.copy(),
-                math.inf,
-            )
+            self.beta, self.last_recomputed = beta, beta.copy()
+            self.newton.add_work(math.inf, is_settled=False)  # An interior-point round is now due.
 
     def _count_moves(self, part: Subproblem, chosen: Array, values: Array) -> int:
         """How many variables these values move. Their columns are added to the work."""
@@ -246,7 +251,7 @@ class _Decomposition:
         """Take a round's values. The trapezoidal rule gives the objective's change exactly."""
         qp, old, before = part.qp, part.beta[chosen], part.gradient[chosen]
         if self._count_moves(part, chosen, values) and gradient is not None:
-            part.adopt(chosen, values, gradient)
+            part.adopt(chosen, values, gradient, np.ones(qp.n, bool))
         else:
             part.move(chosen, values)
         self.beta[part.places[chosen]], step = values, values - old

@@ -42,10 +42,12 @@ _key, _size_key = _keys(signed=True), _keys(signed=False)
 
 
 @compiled(_nrt=False, no_cpython_wrapper=True)
-def _offsets(beta: float, lower: float, upper: float, epsilon: float) -> tuple[float, float]:
-    """What ε|β| and the bounds add to the gradient, for a rise and for a fall."""
-    rise = epsilon if beta >= 0 else -epsilon
-    fall = epsilon if beta > 0 else -epsilon
+def _slopes(
+    beta: float, lower: float, upper: float, gradient: float, epsilon: float
+) -> tuple[float, float]:
+    """The gradient with what ε|β| and the bounds add to it, for a rise and for a fall."""
+    rise = gradient + (epsilon if beta >= 0 else -epsilon)
+    fall = gradient + (epsilon if beta > 0 else -epsilon)
     return (rise if beta < upper else np.inf), (fall if beta > lower else -np.inf)
 
 
@@ -59,11 +61,11 @@ def slopes(
     """
     free, total, weight = 0, 0.0, 0.0
     for i in range(len(beta)):
-        rise, fall = _offsets(beta[i], lower[i], upper[i], epsilon)
-        out[0, i], out[1, i] = gradient[i] + rise, gradient[i] + fall
+        rise, fall = _slopes(beta[i], lower[i], upper[i], gradient[i], epsilon)
+        out[0, i], out[1, i] = rise, fall
         room = min(beta[i] - lower[i], upper[i] - beta[i], abs(beta[i]))
         free += room > 0
-        total += room * (gradient[i] + rise) if room > 0 else 0.0
+        total += room * rise if room > 0 else 0.0
         weight += room if room > 0 else 0.0
     return free, total / weight if free else 0.0
 
@@ -94,34 +96,35 @@ def pair_steps(
 ) -> int:
     """Second-order SMO (Fan, Chen and Lin, 2005), in place, until no violation exceeds `goal`.
 
-    `box` holds β and its bounds. `table` holds the gradient and three rows of workspace, in K's
-    precision. K and the gradient are of the order of 1. Returns the steps, at most `limit`. With a
-    `source` (see `FusedColumns.source`), K is a workspace that gets each row when it is needed.
+    `box` holds β, its bounds and the gradient at the start. `table` is 0, and gets the gradient's
+    change and three rows of workspace, in K's precision. Kept apart, the change is rounded only
+    relative to itself. K and the violation are of the order of 1. Returns the steps, at most
+    `limit`. With a `source` (see `FusedColumns.source`), K gets each row when it is needed.
     """
-    gradient, rise, fall, half = table[0], table[1], table[2], table[3]
-    beta, lower, upper, n, real = box[0], box[1], box[2], len(K), K.dtype.type
+    change, rise, fall, half = table[0], table[1], table[2], table[3]
+    beta, lower, upper, start, n, real = box[0], box[1], box[2], box[3], len(K), K.dtype.type
     zero, flat = real(0), real(1e-7 if K.itemsize == 4 else 1e-15)
     best = _key(-np.inf, 0)
     for t in range(n):
-        rise[t], fall[t] = _offsets(beta[t], lower[t], upper[t], epsilon)
+        rise[t], fall[t] = _slopes(beta[t], lower[t], upper[t], start[t], epsilon)
         half[t] = (K[t, t] if source is None else source[0][t]) / 2
-        best = max(best, _key(-gradient[t] - rise[t], t))
+        best = max(best, _key(-change[t] - rise[t], t))
     for count in range(limit):
         i = best & MOST_VARIABLES
-        least, own = gradient[i] + rise[i], half[i]
+        least, own = change[i] + rise[i], half[i]
         if not least < np.inf:  # Nothing can rise, so i may be padding, which `source` lacks.
             return count
         row = K[i if source is None else stored_row(source, K, i)]
         best = worst = _size_key(zero, 0)
         for t in range(n):
-            excess = gradient[t] + fall[t] - least
+            excess = change[t] + fall[t] - least
             excess = excess if excess > zero else zero
             curve = own + half[t] - row[t]
             best = max(best, _size_key(excess * excess / (curve if curve > flat else flat), t))
             worst = max(worst, _size_key(excess, t))
         j, k = best & MOST_VARIABLES, worst & MOST_VARIABLES
-        excess = gradient[j] + fall[j] - least
-        if not (gradient[k] + fall[k] - least > goal and excess > 0):
+        excess = change[j] + fall[j] - least
+        if not (change[k] + fall[k] - least > goal and excess > 0):
             return count
         top = upper[i] if beta[i] >= 0 else 0.0
         bottom = lower[j] if beta[j] <= 0 else 0.0
@@ -130,11 +133,11 @@ def pair_steps(
         )
         beta[i] = top if step == top - beta[i] else beta[i] + step
         beta[j] = bottom if step == beta[j] - bottom else beta[j] - step
-        rise[i], fall[i] = _offsets(beta[i], lower[i], upper[i], epsilon)
-        rise[j], fall[j] = _offsets(beta[j], lower[j], upper[j], epsilon)
+        rise[i], fall[i] = _slopes(beta[i], lower[i], upper[i], start[i], epsilon)
+        rise[j], fall[j] = _slopes(beta[j], lower[j], upper[j], start[j], epsilon)
         length, other = real(step), K[j if source is None else stored_row(source, K, j)]
         best = _key(-np.inf, 0)
-        for t in range(n):  # A key has three digits, so it measures from the last least rise.
-            gradient[t] += length * (row[t] - other[t])
-            best = max(best, _key(least - gradient[t] - rise[t], t))
+        for t in range(n):  # The index leaves a key 10 bits, so it holds a small difference.
+            change[t] += length * (row[t] - other[t])
+            best = max(best, _key(least - change[t] - rise[t], t))
     return limit

@@ -15,7 +15,7 @@ from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.simd import aligned
 
 # A round's steps times its variables. Nothing can interrupt a round, and this many take 0.3 s.
-_MOST_ENTRIES = 400_000_000
+_ROUND_WORK = 400_000_000
 
 
 class Columns(Protocol):
@@ -46,7 +46,7 @@ class Workspace:
 
     def square(self, order: int, dtype: type) -> Array:
         if len(self._buffer.view(dtype)) < order**2:
-            self._buffer = aligned((int(1.3 * order**2) // 2 * 2,), dtype)  # The sets often grow.
+            self._buffer = aligned((order**2,), dtype)
         return self._buffer.view(dtype)[: order**2].reshape(order, order)
 
 
@@ -73,25 +73,28 @@ class Subproblem(NamedTuple):
             self.gradient[rows] += self.columns.product(rows, chosen[moved], change[moved])
         self.beta[chosen] = values
 
-    def adopt(
-        self, chosen: Array, values: Array, gradient: Array, before: Violation | None = None
-    ) -> None:
-        """`move`, where the new gradient of the chosen variables is known.
+    def adopt(self, chosen: Array, values: Array, gradient: Array, rows: Array) -> None:
+        """`move`, where SMO has already updated the gradient of the chosen variables.
+
+        Of the other entries, those of the mask `rows` are updated.
+        """
+        if len(chosen) < FEW_ROWS * self.qp.n and rows.all():
+            return self.move(chosen, values)
+        rows = rows.copy()
+        rows[chosen], self.gradient[chosen] = False, gradient
+        return self.move(chosen, values, rows.nonzero()[0])
+
+    def within_reach(self, keep: Array, inner: Subproblem, violation: Violation) -> Array:
+        """A mask of the variables whose gradient matters after the moves of `restricted(keep)`.
 
         A change d moves no entry of the gradient by more than √(Kᵢᵢ dᵀKd), by the Cauchy-Schwarz
-        inequality. Given the violation `before`, a variable at 0 that is twice as far from the
-        margin keeps its old entry. If later moves make that matter, the certificate fails and the
-        whole gradient is recomputed.
+        inequality. So a variable at 0 that is twice as far from the margin stays there. If later
+        moves make its old entry matter, the certificate fails and the gradient is recomputed.
         """
-        if len(chosen) < FEW_ROWS * self.qp.n:
-            return self.move(chosen, values)
-        waiting = np.ones(self.qp.n, bool)
-        if before is not None:
-            energy = (values - self.beta[chosen]) @ (gradient - self.gradient[chosen])
-            reach, waiting = math.sqrt(self.columns.scale * abs(energy)), self.beta != 0
-            waiting[before.near(before.size + 2 * reach)] = True
-        waiting[chosen], self.gradient[chosen] = False, gradient
-        return self.move(chosen, values, waiting.nonzero()[0])
+        energy = (inner.beta - self.beta[keep]) @ (inner.gradient - self.gradient[keep])
+        reach, rows = math.sqrt(self.columns.scale * abs(energy)), self.beta != 0
+        rows[violation.near(violation.size + 2 * reach)] = True
+        return rows
 
     def optimized(
         self, chosen: Array, violation: Violation, goal: float, workspace: Workspace
@@ -102,7 +105,7 @@ class Subproblem(NamedTuple):
         K = workspace.square(size, np.float32 if self.columns.is_float32 else np.float64)
         self.columns.square(chosen, K)
         K[m:] = K[:, m:] = 0
-        limit = min(25 * size, _MOST_ENTRIES // size)
+        limit = min(25 * size, _ROUND_WORK // size)
         values[order], gradient[order], steps = self.stepped(chosen, K, violation, goal, limit)
         return values, gradient, steps
 
@@ -120,15 +123,15 @@ class Subproblem(NamedTuple):
         # A power of two, so that a variable that reaches a bound is exactly there in both units.
         unit = 2.0 ** round(math.log2(violation.size / scale))
         slope = unit * scale
-        table, box = np.zeros((4, len(K)), K.dtype), np.zeros((3, len(K)))
-        table[0, :m] = (self.gradient[chosen] - violation.level) / slope
-        box[:, :m] = self.beta[chosen], qp.lower[chosen], qp.upper[chosen]
+        table, box = np.zeros((4, len(K)), K.dtype), np.zeros((4, len(K)))
+        box[:3, :m] = self.beta[chosen], qp.lower[chosen], qp.upper[chosen]
+        box[3, :m] = (self.gradient[chosen] - violation.level) / scale
         if qp.ridge:  # The bias joins as one more variable, orthogonal to the rest and unbounded.
             K[:, m], K[m, m] = 0, 1 / (qp.ridge * scale)
-            box[:, m] = violation.level * qp.ridge, -np.inf, np.inf
+            box[:3, m] = violation.level * qp.ridge, -np.inf, np.inf
         box /= unit
         steps = pair_steps(K, table, box, qp.epsilon / slope, goal / slope, limit, source)
-        return box[0, :m] * unit, table[0, :m].astype(float) * slope + violation.level, steps
+        return box[0, :m] * unit, self.gradient[chosen] + table[0, :m].astype(float) * slope, steps
 
 
 def padded_size(count: int) -> int:

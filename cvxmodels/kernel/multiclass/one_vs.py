@@ -34,7 +34,7 @@ __all__ = ["Ensemble", "one_vs_one", "one_vs_rest"]
 
 # Problems with fewer rows spend most of their time holding the GIL, so threads slow them down.
 _WORTH_THREADS = 1000
-# From this many rows on, a problem gains nothing from sharing its proof, and can use all cores.
+# From this many rows on, a problem can keep all cores busy, and is not solved `together`.
 _LARGE = 2500
 
 

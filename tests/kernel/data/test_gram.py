@@ -40,6 +40,12 @@ def test_compiled_loops_take_new_rows_in_bands(kernel, outlier, monkeypatch):
     np.testing.assert_allclose(found, expected, rtol=1e-11, atol=1e-10)
 
 
+def test_new_rows_are_no_part_of_the_test_of_a_kernel():
+    X, new, kernel = rows(300), rows(900), Polynomial(2, 1.0, -1.0)
+    found = Gram(kernel, X, is_loaded=True).apply(new, np.ones(300))
+    np.testing.assert_allclose(found, kernel(new, X).sum(axis=1))
+
+
 def test_several_columns_of_coefficients_that_are_mostly_zero():
     X, rng = rows(1500), np.random.default_rng(1)
     coef = rng.normal(size=(1500, 6)) * (rng.random((1500, 6)) < 0.2)

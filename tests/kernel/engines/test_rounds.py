@@ -47,7 +47,8 @@ def test_an_entry_of_the_gradient_stays_old_only_where_its_variable_stays_at_zer
     chosen = np.argsort(abs(part.gradient - before.level))[:100]
     beta[chosen] += size * rng.normal(size=100)
     exact = K @ beta - y
-    part.adopt(chosen, beta[chosen], exact[chosen], before)
+    inner = part.restricted(chosen)._replace(beta=beta[chosen], gradient=exact[chosen])
+    part.adopt(chosen, inner.beta, inner.gradient, part.within_reach(chosen, inner, before))
     old = abs(part.gradient - exact) > 1e-5 * size
     assert old.any() == (size < 1) and not beta[old].any()
     assert (y[old] * (exact[old] - before.level) > 0).all()
@@ -73,3 +74,10 @@ def test_a_polish_ends_a_slow_descent(monkeypatch):
     X, y = labelled(2500, 4)
     assert cm.solve(cm.SVM(X, y * np.sign(np.arange(2500) % 9 - 0.5), 30, RBF(0.5))).proved
     assert found and found[-1] is not None
+
+
+def test_the_tube_of_a_regression_does_not_round_the_gradient_of_its_free_variables():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1800, 30))
+    model = cm.SVR(X, X[:, 0] + rng.normal(size=1800), 100, 0.1, RBF(0.1))
+    assert cm.solve(model, solver="smo").proved

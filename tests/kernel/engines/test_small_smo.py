@@ -34,7 +34,7 @@ def test_no_row_of_the_padding_is_computed_when_nothing_can_rise(gradient):
     index = np.arange(64)[:5]  # A read beyond its end finds a row, and does not crash the test.
     columns = FusedColumns(Gram(RBF(0.5), X).panels(np.float32), 1.0, index, WorkerPool())
     K, source = columns.source(np.ones(5), 64)
-    table, box = np.full((4, 64), gradient, np.float32), np.zeros((3, 64))
-    box[::2, :5] = 0.2
+    table, box = np.zeros((4, 64), np.float32), np.zeros((4, 64))
+    box[::2, :5], box[3] = 0.2, gradient
     assert pair_steps(K, table, box, 0.0, 1e-3, 10, source) == 0
     assert (source[1][5:64] < 0).all()
