@@ -30,7 +30,7 @@ def entry_rows(A: sp.csr_array) -> Array:
 
 
 def nonzero_entries(A: Matrix) -> tuple[Array, Array, Array]:
-    """The rows, the columns and the values, row by row. Zeros that are stored count too."""
+    """The rows, the columns and the values, row by row. Of a sparse matrix, all that it stores."""
     if not isinstance(A, np.ndarray):
         A = A.tocsr()
         return entry_rows(A), A.indices, A.data

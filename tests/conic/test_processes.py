@@ -106,6 +106,7 @@ def test_a_solver_gives_the_same_answer_in_a_child(solver, monkeypatch):
     here = [cm.solve(problem, solver=solver).value for problem in problems]
     calls, real = [], child.call
     monkeypatch.setattr(worker, "_INSTANT_ORDER", -1)
+    monkeypatch.setattr(worker, "_INSTANT_STEP_ORDER", -1)
     monkeypatch.setattr(worker, "_SHORT", -1)
     monkeypatch.setattr(child, "call", lambda *given: calls.append(1) or real(*given))
     assert [cm.solve(problem, solver=solver).value for problem in problems] == pytest.approx(here)
@@ -130,13 +131,14 @@ def test_a_solver_that_can_lose_ctrl_c_runs_in_a_child_unless_it_ends_at_once(so
         cm.solve(model(9), solver=solver)
 
 
-def test_ctrl_c_between_clarabels_steps_is_not_lost(capfd):
+@pytest.mark.parametrize("kind", [KeyboardInterrupt, type("Timeout", (BaseException,), {})])
+def test_a_signal_between_clarabels_steps_is_not_lost(kind, capfd):
     def interrupt():
-        raise KeyboardInterrupt
+        raise kind
 
     arrays, cones = (np.ones(1), -np.eye(1), np.zeros(1)), [clarabel.NonnegativeConeT(1)]
-    with pytest.raises(KeyboardInterrupt):
-        direct.run_clarabel(None, *arrays, cones, {}, interrupt)
+    with pytest.raises(kind):
+        child.guarded(lambda: direct.run_clarabel(None, *arrays, cones, {}, interrupt))
     assert not capfd.readouterr().err
 
 

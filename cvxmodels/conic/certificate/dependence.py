@@ -56,7 +56,7 @@ class Basis:
             rows = rows & ~stage.rows
         columns = (weights > 0) & (rows @ self.pattern > 0)
         count = np.count_nonzero(rows)
-        affordable = float(count) ** 2 * np.count_nonzero(columns) <= 10 * _MOST_FLOPS
+        affordable = float(count) ** 2 * int(np.count_nonzero(columns)) <= 10 * _MOST_FLOPS
         thorough = affordable and method is Method.BY_INVERSE
         self.core = Stage.of(G, rows, columns, weights, thorough) if count else None
         if self.core is None and count:

@@ -20,7 +20,7 @@ from cvxmodels.conic.certificate.equations import correction, follows, repeats, 
 from cvxmodels.conic.certificate.faces import inside, mask, restricted
 from cvxmodels.conic.certificate.repair_strategy import ActiveSets, Method, Weights, pivot_order
 from cvxmodels.conic.data.cones import Cones
-from cvxmodels.conic.data.program import Constraints, Witness, quickest
+from cvxmodels.conic.data.program import Constraints, Witness
 from cvxmodels.numerics.arrays import Array, Matrix, dense
 from cvxmodels.numerics.verified.ball import Ball, product
 from cvxmodels.numerics.verified.cones import is_zero
@@ -89,7 +89,10 @@ def feasible_point(
             trials.following = tight | (~proved & face.signed & ~(slack.lower > 0))
         elif solved.confirm():
             routine = method in (Method.BY_POINT, Method.EVENLY) and solved.found.missed is None
-            return solved.found._replace(tight=tight.nonzero()[0], sensitive=not routine)
+            # A tiny entry that rounds to 0 would send a second repair another way.
+            lost = (solved.found.centre + (step := solved.found.change.mid) == 0) & (step != 0)
+            sensitive = not routine or bool(lost.any())
+            return solved.found._replace(tight=tight.nonzero()[0], sensitive=sensitive)
     return None
 
 
@@ -148,7 +151,7 @@ def _solve(
     rows, centre = equal.nonzero()[0], weights.point.copy()
     if not len(rows):
         return _Enclosure(Feasible.exactly(centre))
-    G, h = quickest(constraints.operator[rows]), constraints.b[rows]
+    G, h = constraints.operator[rows], constraints.b[rows]
     if method is Method.EXACT:
         return (found := _solve_exactly(G, h, centre)) and _Enclosure(found)
     # An equation in one unknown that a float solves exactly is met by fixing that unknown.
@@ -214,7 +217,12 @@ def _all_follow(basis: Basis, h: Array, centre: Array, movable: Array, solved: A
     """Whether every equation follows exactly from those that are `solved`."""
     if solved.all():
         return True
-    G, (copies, originals) = basis.G, basis.copies(solved)
+    # If the solved rows fix every unknown that moves, and 0 solves all rows, they hold at 0.
+    unknowns = np.count_nonzero(movable & (abs(G := basis.G).sum(axis=0) > 0))
+    is_unique = unknowns == sum(np.count_nonzero(stage.rows) for stage in basis.stages)
+    if is_unique and is_zero(accurate_product(G, centre * ~movable, h)).all():
+        return True
+    copies, originals = basis.copies(solved)
     solved[copies[solved[originals] & repeats(G, h, copies, originals)]] = True
     for row, z in basis.guesses(np.flatnonzero(~solved)):
         z[~solved & (np.arange(len(z)) != row)] = 0.0

@@ -16,7 +16,7 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.affine.wraps import nonneg_wrap
-from cvxpy.atoms.elementwise.power import PowerApprox
+from cvxpy.atoms.elementwise.power import Power, PowerApprox
 from cvxpy.atoms.geo_mean import GeoMeanApprox
 from cvxpy.atoms.perspective import PerspectiveAtom
 from cvxpy.atoms.pnorm import PnormApprox
@@ -83,6 +83,8 @@ class Copier:
             return self._quadratic(node, args[0], args[1].value, outermost)
         if isinstance(node, PowerApprox) and node.p.parameters():
             node = cp.power(node.args[0], float(value_of(node.p)), node.max_denom)
+        if _is_zeroth_power(node):
+            return cp.Constant(np.ones(node.shape))  # CVXPY can take all of them for a single 1.
         if _is_rounded(node) or _takes_many_cones(node):
             return _with_power_cones(node, args)
         if isinstance(node, PerspectiveAtom | SuppFuncAtom):
@@ -147,8 +149,12 @@ def _with_real_part(leaf: Any) -> Any:
 @cache
 def _special(kind: type) -> bool:
     """Asked once for each class, because tests against CVXPY's abstract classes are slow."""
-    atoms = QuadForm, PowerApprox, PnormApprox, GeoMeanApprox, PerspectiveAtom, SuppFuncAtom
+    atoms = QuadForm, Power, PnormApprox, GeoMeanApprox, PerspectiveAtom, SuppFuncAtom
     return issubclass(kind, (cp.Variable, cp.Parameter, PartialProblem, *atoms))
+
+
+def _is_zeroth_power(node: Any) -> bool:
+    return isinstance(node, Power) and value_of(node.p) == 0
 
 
 def _is_rounded(node: Any) -> bool:
@@ -191,6 +197,11 @@ def _refuse_altered_data(node: Any) -> None:
             raise InvalidInput(
                 f"problem has {shown(part)} in a perspective or a support function, where CVXPY "
                 "rounds its exponent. Give the exponent as a Fraction, and raise max_denom."
+            )
+        if _is_zeroth_power(part):
+            raise InvalidInput(
+                f"problem has {shown(part)} in a perspective or a support function, where CVXPY "
+                "miscounts its entries. Write it as an array of ones."
             )
         leaf = cp.Constant(value_of(part)) if isinstance(part, cp.Parameter) else part
         if _with_real_part(leaf) is not leaf:

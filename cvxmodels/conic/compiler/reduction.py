@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import cvxpy as cp
 import numpy as np
 import scipy.sparse as sp
-from cvxpy.constraints import PSD, SOC, ExpCone, NonNeg, PowCone3D, Zero
+from cvxpy.constraints import PSD, SOC, Equality, ExpCone, Inequality, NonNeg, PowCone3D, Zero
 from cvxpy.reductions.complex2real import complex2real
+from cvxpy.reductions.cone_format import ConeFormat
 from cvxpy.reductions.dcp2cone.dcp2cone import Dcp2Cone
 from cvxpy.reductions.solvers.conic_solvers.conic_solver import ConicSolver
 from cvxpy.reductions.solvers.solving_chain import _build_solving_chain
@@ -77,12 +78,6 @@ class _Target(ConicSolver):
     import_solver = apply = solve_via_data = invert = cite = _unused
 
 
-class _Problem(cp.Problem):
-    def is_dpp(self, *arguments: Any, **options: Any) -> bool:
-        """Parameters are taken at their values, so CVXPY need not test convexity a second time."""
-        return True
-
-
 class _Expansion(Dcp2Cone):
     """CVXPY's expansion of atoms into cones, sharing the parts that it would only copy."""
 
@@ -109,7 +104,7 @@ def reduce_to_cones(objective: cp.Minimize, constraints: list[Any]) -> Reduced:
 
 
 def _compiled(objective: cp.Minimize, constraints: list[Any]) -> Reduced:
-    stuffed = _stuffed(_Problem(objective, constraints))
+    stuffed = _stuffed(cp.Problem(objective, constraints))
     *P, c, offset, A, b = stuffed.apply_parameters(quad_obj=stuffed.has_quad_obj)
     # The rows of Ax + b are the entries of each argument of each constraint in turn.
     found, start, signs = [], 0, np.ones(len(b))
@@ -147,10 +142,17 @@ def _stuffed(problem: cp.Problem) -> Any:
         canon_backend=cp.SCIPY_CANON_BACKEND if problem._max_ndim() > 2 else None,
         use_param_free_diffengine=True,
     )
-    for reduction in chain.reductions[:-2]:
-        step = _Expansion(reduction) if type(reduction) is Dcp2Cone else reduction
-        problem = step.apply(problem)[0]
-    return problem
+    *steps, stuffing, ordering, target = chain.reductions
+    assert isinstance(ordering, ConeFormat) and isinstance(target, _Target)
+    for step in steps:
+        problem = (_Expansion(step) if type(step) is Dcp2Cone else step).apply(problem)[0]
+    for constraint in problem.constraints:  # CVXPY would silently leave out some of the others.
+        if type(constraint) not in (*_KINDS, Equality, Inequality):
+            raise NotImplementedError(
+                f"an indicator, a partial_optimize or a perspective holds a constraint of the kind "
+                f"{type(constraint).__name__}. State that as a constraint of the problem itself."
+            )
+    return stuffing.apply(problem)[0]
 
 
 def _without_indicators(problem: cp.Problem) -> cp.Problem:
@@ -169,7 +171,7 @@ def _without_indicators(problem: cp.Problem) -> cp.Problem:
         return done[id(node)]
 
     objective, *constraints = map(bare, (problem.objective, *problem.constraints))
-    return _Problem(objective, constraints + stated) if stated else problem
+    return cp.Problem(objective, constraints + stated) if stated else problem
 
 
 def _matrix(A: Any) -> Matrix:

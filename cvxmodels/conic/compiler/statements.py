@@ -69,11 +69,9 @@ def statement(constraint: Any, copy: Callable[[Any], Any]) -> Statement:
         return _linear("zero", [part], [kinds.Zero(piece) for piece in _real(part)])
     if isinstance(constraint, kinds.Inequality | kinds.NonPos | kinds.NonNeg):
         part = copy(constraint.expr)
-        if isinstance(constraint, kinds.NonNeg):
-            return _linear("nonneg", [part], [kinds.NonNeg(part)])
-        # Both have the slack -part. The first spares CVXPY a node, but takes only affine parts.
-        carrier = kinds.Zero(part) if part.is_affine() else kinds.NonNeg(-part)
-        return _linear("nonneg", [part], [carrier])
+        part = cp.real(part) if part.is_complex() else part  # The original is real.
+        slack = part if isinstance(constraint, kinds.NonNeg) else -part
+        return _linear("nonneg", [part], [kinds.NonNeg(slack)])
     if not isinstance(constraint, kinds.cones.Cone):
         raise InvalidInput(f"problem has a constraint of an unknown kind: {shown(constraint)}.")
     parts = [copy(arg) for arg in constraint.args]

@@ -110,8 +110,6 @@ def _convex(
     copy, maximizes = Copier(parametrizations), isinstance(objective, cp.Maximize)
     goal = copy(objective.expr, outermost=True)
     goal = cp.real(goal) if goal.is_complex() else goal
-    if not any(named.node.size for named in variables):
-        goal += 0 * cp.Variable()  # CVXPY compiles nothing without one.
     minimize = cp.Minimize(-goal if maximizes else goal)
     if not minimize.is_dcp():
         raise not_convex("the objective", objective)
@@ -127,8 +125,11 @@ def _convex(
         for k, named in enumerate(distinctly_named(constraints + implied))
     ]
     private = [each for _, one in statements for each in (*one.carriers, *one.support)]
+    private += [copy(c) for c in support]
+    if not any(v.size for part in (minimize, *private) for v in part.variables()):
+        minimize = cp.Minimize(minimize.expr + 0 * cp.Variable())  # CVXPY needs a variable.
     try:
-        data = reduce_to_cones(minimize, private + [copy(c) for c in support])
+        data = reduce_to_cones(minimize, private)
     except (ValueError, NotImplementedError, cp.SolverError, cp.error.DCPError) as error:
         raise InvalidInput(f"CVXPY cannot reduce problem to cones: {shown(error)}") from error
 

@@ -19,7 +19,8 @@ DENSE_ENTRIES = 60_000
 
 def quickest(A: Matrix) -> Matrix:
     """A as an array if it is small or half full, since that is then quicker to compute with."""
-    return dense(A) if A.shape[0] * A.shape[1] <= max(DENSE_ENTRIES, 2 * A.size) else A
+    stored = A.size  # For a sparse matrix, this counts only the entries that it stores.
+    return dense(A) if A.shape[0] * A.shape[1] <= max(DENSE_ENTRIES, 2 * stored) else A
 
 
 @dataclass(frozen=True, eq=False)

@@ -66,9 +66,9 @@ def guarded(work: Callable[[], T]) -> T:
     """The result of `work`. A panic in a solver written in Rust becomes an ordinary exception."""
     try:
         return work()
-    except (Exception, KeyboardInterrupt, SystemExit):
-        raise
     except BaseException as error:
+        if type(error).__name__ != "PanicException":  # Each Rust module has a class of its own.
+            raise
         raise RuntimeError(str(error)) from None
 
 

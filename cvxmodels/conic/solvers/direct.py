@@ -143,7 +143,9 @@ def _stops(abandoned: Abandoned, raised: list[BaseException]) -> Generator[bool,
         info = yield False
         while True:
             info = yield info.mu < _DIVERGED or abandoned()
-    except (Exception, KeyboardInterrupt, SystemExit) as error:
+    except GeneratorExit:
+        raise
+    except BaseException as error:
         raised.append(error)
         yield True
 

@@ -37,9 +37,9 @@ _SHORT = 1.0
 # The estimates of footprint.py assume 20 steps of an interior-point method. A hard case takes 100.
 _USUAL_STEPS, _MANY_STEPS = 20, 100
 _SECONDS_PER_PRODUCT = 1e-9  # in a sparse factorization without dense kernels
-# Solvers end within a few hundredths of a second on this many rows and columns. Clarabel can be
-# stopped after each step, and takes as long for one on three times as many.
-_INSTANT_ORDER = 200
+# Measured: the rows and columns on which a whole solve takes a few hundredths of a second, and
+# those on which one step of Clarabel does. It can be stopped after each step.
+_INSTANT_ORDER, _INSTANT_STEP_ORDER = 200, 600
 # Two solvers that swap the Ctrl-C handler at once can leave the wrong one behind.
 _interrupt_handler = threading.Lock()
 
@@ -64,7 +64,7 @@ def perform(
     deadline = time.time() + min(seconds, allotted)
     timed = partial(_timed, work, solver.options(accuracy), solver.time_option, deadline)
     order = sum(A.shape[0] for A in constraints) + max((A.shape[1] for A in constraints), default=0)
-    instant = order <= _INSTANT_ORDER * (3 if solver.name == "clarabel" else 1)
+    instant = order <= (_INSTANT_STEP_ORDER if solver.name == "clarabel" else _INSTANT_ORDER)
     # HiGHS's active-set method can abort the process on a badly scaled objective of any size.
     may_abort = solver.name == "highs" and nonzeros(P) > 0
     if (may_abort or not (instant or _is_short(solver, *matrices))) and child.available():

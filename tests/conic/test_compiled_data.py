@@ -1,0 +1,55 @@
+"""Problems that CVXPY compiles wrongly, and data that a proof must not lose."""
+
+import cvxpy as cp
+import numpy as np
+import pytest
+from cvxpy.transforms import indicator
+from cvxpy.transforms.partial_optimize import partial_optimize
+
+import cvxmodels as cm
+from cvxmodels.numerics.verified import exact
+from tests.conic.catalog import least
+
+x, y, t, s = cp.Variable(3), cp.Variable(3), cp.Variable(), cp.Variable()
+
+
+@pytest.mark.parametrize(
+    ("problem", "optimum"),
+    [
+        (least(cp.sum(x**0) + cp.sum_squares(x)), 3),
+        (least(cp.sum(cp.power(x, 0, approx=False))), 3),
+        (least(t, 1j * ((1e-7 + 1j) * t) <= 1, t >= 1), 1),
+        (least(cp.abs(t - 1) + indicator([shared := t <= 0]), shared), 1),
+    ],
+)
+def test_the_program_is_the_problem_as_stated(problem, optimum):
+    found = cm.solve(problem)
+    assert found.proved and found.lower <= optimum <= found.upper
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        indicator([cp.FiniteSet(t, [1, 2])]),
+        indicator([cp.constraints.RSOC(t, s, x)]),
+        indicator([cp.PowConeND(x, t, np.ones(3) / 3)]),
+        partial_optimize(least(cp.abs(s - t), cp.FiniteSet(s, [0, 2])), [s]),
+        cp.suppfunc(y, [cp.sum(y) <= cp.sum(y**0), y >= 0])(x),
+    ],
+)
+def test_what_cvxpy_would_drop_or_miscount_is_refused(term):
+    with pytest.raises(cm.InvalidInput, match=r"holds a constraint of the kind|miscounts"):
+        cm.solve(least(cp.abs(t - 1.4) + term, x == 1))
+
+
+@pytest.mark.parametrize("tiny", [1e-100, 1e-300])
+def test_a_multiplier_that_rounds_to_zero_is_proved_again_from_its_file(tiny, tmp_path):
+    cm.solve(least(cp.sum_squares(x - 0.3), x[0] + tiny * x[1] <= 0)).save(tmp_path / "a.cvx")
+    assert cm.load(tmp_path / "a.cvx").status == "optimal"
+
+
+def test_a_wide_exact_fit_needs_no_elimination_in_fractions(monkeypatch):
+    monkeypatch.delattr(exact, "null_vector")
+    A = np.random.default_rng(0).normal(size=(20, 61))
+    found = cm.solve(least(cp.sum_squares(A[:, 1:] @ cp.Variable(60) - A[:, 0])))
+    assert found.proved and found.lower == 0
