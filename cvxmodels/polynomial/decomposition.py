@@ -22,6 +22,7 @@ from cvxmodels.polynomial.algebra.polynomial import Polynomial
 from cvxmodels.polynomial.algebra.program import PolyProgram, sign_variable
 from cvxmodels.polynomial.algebra.reading import Symbols
 from cvxmodels.polynomial.algebra.squares import TypedSquares
+from cvxmodels.polynomial.certificate.combination import Refutation
 from cvxmodels.polynomial.certificate.identity import Identity
 from cvxmodels.polynomial.certificate.rational import MAX_TERMS, rational_identity
 from cvxmodels.polynomial.certificate.repair import Grams
@@ -162,6 +163,22 @@ def from_typed(program: PolyProgram, typed: TypedSquares, given: Symbols) -> Dec
     squares = [Square(sympy.Rational(w), expression(q, symbols), one) for w, q in typed.squares]
     left = expression(program.objective, symbols) - floor
     return Decomposition(left, program.sense * floor, one, tuple(squares), (), True)
+
+
+def from_refutation(program: PolyProgram, found: Refutation, given: Symbols) -> Decomposition:
+    """The identity -1 = squares + Σ yᵢgᵢ, which bounds 0 below by 1."""
+    symbols, one, c = symbols_of(program, given), sympy.Integer(1), found.squares.floor
+    squares = [
+        Square(sympy.Rational(w / c), expression(q, symbols), one) for w, q in found.squares.squares
+    ]
+    multiples = []
+    for k, y in sorted(found.multipliers.items()):
+        g = expression(program.constraints[k], symbols)
+        if y and k < len(program.inequalities):
+            squares.append(Square(sympy.Rational(y / c), one, g))
+        elif y:
+            multiples.append(Multiple(sympy.Rational(y / c), g))
+    return Decomposition(-one, one, one, tuple(squares), tuple(multiples), True)
 
 
 def numerical_identity(layout: MomentLayout, grams: Grams, gamma: Fraction) -> Identity:

@@ -6,7 +6,7 @@ import dataclasses
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
@@ -36,12 +36,17 @@ from cvxmodels.polynomial.algebra.typesetting import typeset
 from cvxmodels.polynomial.certificate.combination import COMBINATION, Combinations
 from cvxmodels.polynomial.certificate.contradiction import moved
 from cvxmodels.polynomial.certificate.interval import interval, is_descent_curve, termwise_bound
-from cvxmodels.polynomial.certificate.least_violation import LeastViolation, unproved_point
+from cvxmodels.polynomial.certificate.least_violation import LeastViolation
 from cvxmodels.polynomial.certificate.near_zero import Variation
 from cvxmodels.polynomial.certificate.point import FeasiblePoint, check_point, prove
 from cvxmodels.polynomial.certificate.restoration import ties
-from cvxmodels.polynomial.certificate.wells import lower_well
-from cvxmodels.polynomial.certificate.witness import SHAPES, SosWitness, dual_bound, dual_ray
+from cvxmodels.polynomial.certificate.witness import (
+    SHAPES,
+    SosWitness,
+    dual_bound,
+    dual_ray,
+    stored_identity,
+)
 from cvxmodels.polynomial.relaxation.options import valid_order
 from cvxmodels.polynomial.search.settings import TREE_SOLVER
 
@@ -108,19 +113,22 @@ class PolynomialSolution(Solution):
     def order(self) -> int | None:
         """The order of the relaxation that gave the bound; None if none did."""
         order = self.certificate.dual.get("order")
-        return None if order is None else int(order)
+        return None if order is None or "typed" in self.certificate.dual else int(order)
 
     def sos(self, exact: bool = False) -> Decomposition:
         """The identity behind the bound, in SymPy. With `exact`, it is rational and exact.
 
         For an infeasible problem it writes a negative number as a sum that cannot be negative.
-        A bound from branching or from the separate terms has no identity, nor has a very slight
-        contradiction. Relaxations are then solved for one, whose own `bound` may be weaker.
+        A bound from branching or from the separate terms has no identity. Relaxations are then
+        solved for one, whose own `bound` may be weaker.
         """
-        from cvxmodels.polynomial.decomposition import decompose, from_typed
+        from cvxmodels.polynomial.decomposition import decompose, from_refutation, from_typed
 
         problem, dual, empty = self.problem, self.certificate.dual, self.status == "infeasible"
-        if {"tree_nodes", COMBINATION} & dual.keys() or (not dual and math.isfinite(self.bound)):
+        combinations = problem.least_violation.combinations
+        if COMBINATION in dual and (found := combinations.refutation(dual[COMBINATION], True)):
+            return from_refutation(problem.program, found, problem.symbols)
+        if "tree_nodes" in dual or (not dual and math.isfinite(self.bound)):
             proof = self._relaxed(1 / 30 if problem.integer else 1)  # No order sees integers.
             dual, empty = proof.dual, proof.verdict == "infeasible"
         if "typed" in dual and problem.typed:
@@ -222,7 +230,7 @@ class PolynomialProblem(HardProblem):
     @cached_property
     def variation(self) -> Variation:
         """What an interval that contains 0 is measured against."""
-        return Variation(self.program, self.frame, str(self.objective), lower_well)
+        return Variation(self.program, self.frame, str(self.objective), self.typed)
 
     @cached_property
     def least_violation(self) -> LeastViolation:
@@ -325,20 +333,26 @@ class PolynomialProblem(HardProblem):
         given = np.array(primal["x"], float) if "x" in primal else None
         best = None if given is None else check_point(program, given)
         best = best or min(minimizers, key=lambda point: point.upper, default=None)
-        best = best and prove(program, self.frame, best)
-        if not best and given is not None and (best := self.least_violation.accepted(given)):
-            near = filter(self.least_violation.combinations.is_within_last_digits, listed)
-            minimizers = [unproved_point(program, x) for x in near]
+        x, best = best.x if best else given, best and prove(program, self.frame, best)
+        if not best and x is not None and (best := self.least_violation.accepted(x)):
+            judged = (check_point(program, x) or self.least_violation.accepted(x) for x in listed)
+            minimizers = list(filter(None, judged))
         found = {}
         if best:
             rows = [point.x for point in ties(program, self.frame, minimizers, best)]
             own = len(self.names)
             found = {"x": best.x[:own], "minimizers": np.reshape(rows, (-1, n))[:, :own]}
-        if self.typed and self.typed.floor > bound:
-            dual = {"typed": 1.0}
-        bound = max(bound, self.trivial_bound)
-        proof = interval(program, self.variation, self.bound_beside(best, dual, bound), best)
-        return dataclasses.replace(proof, primal=found, dual=dual)
+        kept = {"typed": 1.0} if self.typed and self.typed.floor > bound else dual
+        bound = self.bound_beside(best, kept, max(bound, self.trivial_bound))
+        proof = self.interval(bound, best, dual)
+        if kept is not dual and proof.scale > self.interval(bound, best, kept).scale:
+            kept = {**dual, **kept}  # Only the identity shows that no other well is lower.
+        return dataclasses.replace(proof, primal=found, dual=kept)
+
+    def interval(self, bound: float, point: FeasiblePoint | None, dual: Point) -> Certificate:
+        """The certificate without its witnesses. `dual` only helps to measure a gap around 0."""
+        identity = partial(stored_identity, self.program, dual)
+        return interval(self.program, self.variation, bound, point, identity)
 
     def bound_beside(self, point: FeasiblePoint | None, dual: Point, bound: float) -> float:
         """The `bound` from `dual`, lowered to hold for the moved problem if the point needs one.

@@ -397,7 +397,7 @@ def draw_contradiction(rng):
     return {
         "side": float(np.round(rng.uniform(0.1, 9), rng.integers(1, 16))),
         "overlap": float(rng.choice([-1, -1, 1]) * 10.0 ** rng.choice([-17, -16, -12, -8, -3, -1])),
-        "shape": rng.choice(["bounds", "planes", "hyperbola", "tangent"]),
+        "shape": rng.choice(["bounds", "planes", "hyperbola", "tangent", "origin", "bystander"]),
     } | common(rng)
 
 
@@ -409,6 +409,13 @@ def contradiction(claims, side, overlap, shape, **options):
         inequalities, equalities, value = [x - s, more - x], [], s * s
     elif shape == "planes":
         inequalities, equalities, value = [], [x + y - s, (x + y - more) * 3], s * s / 2
+    elif shape == "origin":  # two discs that touch there
+        f, overlap = (x - s) ** 2 + y * y, -abs(overlap)
+        other = s * s * (1 + overlap) - (x + s) ** 2 - y * y
+        inequalities, equalities, value = [s * s - f, other], [], s * s
+    elif shape == "bystander":  # A move of its constant would let y reach 5.
+        f, alone = x * x - y, y * y * ((y - 5) ** 2 + Fraction(1, 10**16)) * -1
+        inequalities, equalities, value = [x - s, more - x, alone], [], s * s
     elif shape == "tangent":
         inequalities, equalities, value = [x + y - 2 * s, 2 * s * more - f], [], 2 * s * s
     else:

@@ -124,6 +124,7 @@ def test_rounding_an_integer_does_not_magnify_the_last_digits(constraints):
         ([f"x^2 - 0.2*x + {0.1**2} == 0"], 0.1, "2.0e-18"),
         (["(x - 1)^2 + (x*y - 2)^2 <= -1e-17"], 1, "1.0e-17"),
         (["x^2 + y^2 <= 1", "3*x + 4*y >= 5.000000000000001"], 0.6, "e-16"),
+        ([f"(x - 0.7)^2 + y^2 <= {0.7**2}", "x <= 0"], 0, "e-17"),
     ],
 )
 def test_curved_constraints_that_just_miss_are_moved(constraints, value, move):
@@ -147,6 +148,29 @@ def test_a_contradiction_that_no_solver_sees_is_infeasible(constraints, tmp_path
     assert (solution.status, solution.proved) == ("infeasible", True)
     solution.save(path := tmp_path / "empty.cvx")
     assert cm.load(path).status == "infeasible"
+    identity = solution.sos()
+    assert identity.exact and identity.polynomial < 0 and identity.residual() == 0
+    assert all(square.weight > 0 for square in identity.squares)
+
+
+CROSSED = ["x <= 0.3", "x >= 0.30000000000000004"]
+
+
+@pytest.mark.parametrize(
+    ("constraints", "inside", "outside"),
+    [
+        ([*CROSSED, "y^4 <= 0"], [0.3, 0], [0.3, -3e-4]),
+        ([*CROSSED, "y^2*((y - 5)^2 + 1e-16) <= 0"], [0.3, 0], [0.3, 5]),
+        (["(x - 1)^2 <= -1e-17", "(y - 100)^6 <= 0"], [1, 100], [1, 99.996]),
+        (["(x - 1)^2 <= -1e-17", "(y - 1)^2 <= 0"], [1, 1], [1, 1 - 1e-8]),
+        (["(x - 1)^2 <= -1e-17", "(y - 2)^2 <= -1e-16"], [1, 2], [1, 2.001]),
+    ],
+)
+def test_only_the_constraints_of_a_contradiction_are_moved(constraints, inside, outside):
+    problem = cm.PolynomialProblem("y", constraints)
+    checked = cm.certify(problem, {"x": inside})
+    assert checked.upper == pytest.approx(inside[1]) and not checked.proved
+    assert cm.certify(problem, {"x": outside}).upper == np.inf
 
 
 @pytest.mark.parametrize(
@@ -154,6 +178,7 @@ def test_a_contradiction_that_no_solver_sees_is_infeasible(constraints, tmp_path
     [
         (["x + y == 1", "x + y == 1 + 1e-15"], [-1, 1]),
         (["x + y == 1", "x + (1 + 1e-30)*y == 1 + 1e-12"], [-1, 1]),
+        (["(x - 1)^2 + y^2 <= 1", "(x + 1)^2 + y^2 <= 0.999999999999999"], [1, 1]),
         (["x >= 1", "x >= 0"], [1, -1]),
         (["x^2 - y^2 <= -1"], [1]),
         (["(x^2 - 2)^2 - (x*y)^2 <= -1"], [1]),
@@ -257,6 +282,30 @@ def test_a_multiplied_out_penalty_does_not_hide_a_lower_well(penalty):
     assert checked.lower <= 0 < checked.upper < 1e-8 and checked.status == "bracketed"
     started = cm.solve(solution.problem, start=checked)
     assert started.status == "optimal" and started.value < 1e-20
+
+
+@pytest.mark.parametrize(
+    ("objective", "constraints", "low", "high"),
+    [
+        ("(x - 41/10)^2*(10^3*(x - 3/10)^2 + 1/10^8)", [], 4.1, 0.3),
+        ("(x - 41/10)^2*(10^3*(x - 3/10)^2 + 1/10^8)", ["-1 <= x <= 9"], 4.1, 0.3),
+        ("(x - 34/100)^2*(10^4*(x - 3/10)^2 + 1/10^6)", [], 0.34, 0.3),
+    ],
+)
+def test_a_far_or_a_close_well_is_not_missed(objective, constraints, low, high, tmp_path):
+    solution = solve(sympy.expand(sympy.sympify(objective)), *constraints)
+    assert solution.status == "optimal" and solution.x == pytest.approx([low])
+    checked = cm.certify(solution.problem, {"x": [high]}, solution.dual)
+    for answer, status in (solution, "optimal"), (checked, "bracketed"):
+        answer.save(path := tmp_path / f"{status}.cvx")
+        assert answer.status == cm.load(path).status == status
+
+
+def test_typed_squares_that_share_a_penalty_do_not_hide_a_lower_well():
+    penalty = "30*(x - 4.1)*(x - 0.3)"
+    f = f"({penalty} + 1e-4*(x - 4.1))^2 + ({penalty} - 1e-4*(x - 4.1))^2"
+    checked = cm.certify(cm.PolynomialProblem(f), {"x": [0.3]})
+    assert checked.lower == 0 < checked.upper < 1e-6 and checked.status == "bracketed"
 
 
 def test_a_relaxation_is_not_optimal_in_the_higher_well():

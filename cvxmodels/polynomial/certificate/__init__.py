@@ -11,6 +11,6 @@ What a polynomial problem's `proved` rests on:
 A relaxation's own ends and rays need `moment_problem` too.
 
 The rest cannot make a bound false. `repair`, `rational` and `restoration` only offer witnesses, and
-`near_zero`, `second_order` and `wells` measure a gap. `contradiction` and `least_violation` admit a
-point that is not proved.
+`near_zero`, `second_order`, `wells` and `confinement` measure a gap. `contradiction` says how much
+is too slight for "infeasible", and `least_violation` then admits a point that is not proved.
 """

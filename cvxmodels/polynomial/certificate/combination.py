@@ -15,22 +15,32 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from cvxmodels.numerics.arrays import Array
-from cvxmodels.numerics.verified.rounding import LAST_DIGITS
+from cvxmodels.numerics.verified.rounding import LAST_DIGITS, round_up
 from cvxmodels.polynomial.algebra.frame import Frame
 from cvxmodels.polynomial.algebra.parser import largest_number, sides
 from cvxmodels.polynomial.algebra.polynomial import Polynomial, exact_point, total
 from cvxmodels.polynomial.algebra.program import PolyProgram
-from cvxmodels.polynomial.algebra.squares import completed_squares, written_squares
+from cvxmodels.polynomial.algebra.squares import TypedSquares, completed_squares, written_squares
 from cvxmodels.polynomial.certificate.contradiction import data_size
 
 COMBINATION = "combination"  # in a dual point: the yᵢ, for the constraints once normalized
 # These two only choose which y are tried. Multipliers are good to about 1e-15, so a sum that loses
 # nine digits is meant to be 0, and fractions with denominators up to 1e6 are told apart.
 _CANCELLED, _DENOMINATOR = 1e-9, 10**6
+_UNSEEN = 1e-10  # in a normalized constraint: a hundredth of the relaxations' accuracy
+_WIDENINGS = 16  # of a frame, each by a factor of 16, which spans all the digits of a float
+
+
+class Refutation(NamedTuple):
+    """-Σ yᵢgᵢ as a positive constant plus squares. Each yᵢ is under its constraint's place."""
+
+    multipliers: dict[int, Fraction]
+    squares: TypedSquares
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +57,22 @@ class Combinations:
         largest, share = largest_number(self.texts), Fraction(LAST_DIGITS)
         return [share * data_size(g, largest, self.frame) for g in self.program.constraints]
 
+    @cached_property
+    def wide_frame(self) -> Frame:
+        """`frame`, widened until no solver can see the `last_digits`.
+
+        That frame magnifies (x - 1)² ≤ -1e-17 to u² ≤ -1, since it balances the coefficients.
+        """
+        frame, constraints = self.frame, self.program.constraints
+        for _ in range(_WIDENINGS):
+            units = [g.unit for g in frame.apply(self.program).constraints]
+            seen = np.flatnonzero(quotients(self.last_digits, units) > _UNSEEN)
+            if not (held := [i - 1 for k in seen for i in constraints[k].variables]):
+                break
+            factors = np.where(np.isin(np.arange(self.program.n), held), 16, 1)
+            frame = Frame(frame.centre, frame.scale * factors, frame.axes)
+        return frame
+
     def is_within_last_digits(self, x: Array) -> bool:
         """Whether such moves make x feasible. Its integers must be whole as they are."""
         if not np.isfinite(x).all() or (x[self.program.whole] % 1).any():
@@ -59,38 +85,44 @@ class Combinations:
 
         With `loose`, that must hold however the constants move in their last digits.
         """
+        return self.refutation(weights, loose) is not None
+
+    def refutation(self, weights: Array, loose: bool) -> Refutation | None:
+        """The exact identity behind `refutes`."""
         program, weights = self.program, np.asarray(weights, float)
         if weights.shape != (len(program.constraints),) or not np.isfinite(weights).all():
-            return False
+            return None
         if not len(used := np.flatnonzero(weights)):
-            return False
+            return None
         used = used[np.argsort(abs(weights[used]), kind="stable")]
         rows, signed = [program.constraints[i] for i in used], used < len(program.inequalities)
-        moves = [loose * self.last_digits[i] / g.unit for i, g in zip(used, rows, strict=True)]
-        rows = [g.normalized() for g in rows]
-        for y in _exact_multipliers(rows, weights[used] / abs(weights).max()):
+        moves = [loose * self.last_digits[i] for i in used]
+        normalized = [g.normalized() for g in rows]
+        for y in _exact_multipliers(normalized, weights[used] / abs(weights).max()):
             if any(a < 0 for a in np.array(y)[signed]):
                 continue
-            c = self._floor(-total([g.times(a) for g, a in zip(rows, y, strict=True)]))
-            if c is None and len(used) == 1:
-                c = self._typed_floor(program.constraints[used[0]], y[0])
-            if c is not None and c > sum(abs(a) * d for a, d in zip(y, moves, strict=True)):
-                return True
-        return False
+            y = [a / g.unit for a, g in zip(y, rows, strict=True)]
+            p = -total([g.times(a) for g, a in zip(rows, y, strict=True)])
+            squares = completed_squares(PolyProgram(program.variables, p))
+            if squares is None and len(used) == 1:
+                y = [Fraction(1 if y[0] > 0 else -1)]
+                squares = self._typed_squares(rows[0].times(-y[0]))
+            if squares and squares.floor > sum(abs(a) * d for a, d in zip(y, moves, strict=True)):
+                return Refutation(dict(zip(used.tolist(), y, strict=True)), squares)
+        return None
 
-    def _floor(self, p: Polynomial) -> Fraction | None:
-        """The c for which p is c plus squares, if completing them shows one."""
-        squares = completed_squares(PolyProgram(self.program.variables, p))
-        return squares.floor if squares else None
-
-    def _typed_floor(self, g: Polynomial, y: Fraction) -> Fraction | None:
-        """The same for the multiple -y of g normalized, from the squares that it was typed as."""
-        alone = PolyProgram(self.program.variables, -g if y > 0 else g)
+    def _typed_squares(self, p: Polynomial) -> TypedSquares | None:
+        """A constraint or its negative as a constant plus the squares that it was typed as."""
+        alone = PolyProgram(self.program.variables, p)
         for left, right in (pair for text in self.texts for pair in sides(text)):
             for text in f"({left}) - ({right})", f"({right}) - ({left})":
                 if squares := written_squares(text, alone):  # It checks them against `alone`.
-                    return squares.floor * abs(y) / g.unit
+                    return squares
         return None
+
+
+def quotients(above: Sequence[Fraction], below: Sequence[Fraction]) -> Array:
+    return np.array([round_up(a / b) for a, b in zip(above, below, strict=True)])
 
 
 def _exact_multipliers(rows: Sequence[Polynomial], y: Array) -> Iterator[list[Fraction]]:

@@ -1,8 +1,8 @@
-"""Constraints that contradict each other only in their last digits. No proof rests on this file.
+"""How large a constraint's last digits are, and proofs that constraints have no exact solution.
 
-A point that misses them by so little answers the problem with their constants moved, with a
-caveat. That needs a proof that there is no exact solution: where there are some, the least of them
-may be far from the point.
+`least_violation` moves a point's constraints only with such a proof: where there are exact
+solutions, the least of them may be far from the point. "infeasible" needs a contradiction that is
+larger than the last digits, so that claim rests on `data_size` and `survives_last_digits`.
 """
 
 from __future__ import annotations
@@ -15,6 +15,7 @@ import numpy as np
 
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.rounding import LAST_DIGITS
+from cvxmodels.polynomial.algebra import monomials as mono
 from cvxmodels.polynomial.algebra.frame import Frame
 from cvxmodels.polynomial.algebra.polynomial import Polynomial, exact_point
 from cvxmodels.polynomial.algebra.program import PolyProgram
@@ -25,12 +26,9 @@ _Row = dict[tuple[int, ...], Fraction]  # coefficients by monomial; the constant
 _MOST_OPERATIONS = 50_000
 
 
-def needs_only_last_digits(program: PolyProgram, x: Array) -> bool:
-    """Whether x needs no larger move, and bounds cross or the constraints near it contradict."""
+def contradict_near(program: PolyProgram, x: Array) -> bool:
+    """Whether bounds cross, or elimination refutes the constraints that are active at x."""
     point, share, (low, high) = exact_point(x), Fraction(LAST_DIGITS), program.box
-    misses = zip(program.constraints, program.misses(point), strict=True)
-    if any(abs(miss) > share * g.largest for g, miss in misses):
-        return False
     if (np.where(program.whole, np.ceil(low), low) > high).any():
         return True
     active = [g for g in program.inequalities if g.at(point) <= share * g.sensitivity(point)]
@@ -56,11 +54,14 @@ def moved(program: PolyProgram, x: Array) -> PolyProgram:
 def data_size(g: Polynomial, largest: Fraction, frame: Frame) -> Fraction:
     """The size of a constraint's data, whose last digits are in doubt.
 
-    They are no larger than `largest`, the largest number that was typed, since multiplying out
-    (x - 1000)⁶ exactly does not make them less accurate. Nor are they larger than its terms on the
-    frame's unit cube, so that small units hide no contradiction.
+    It is the largest coefficient, but no more than `largest`, the largest number that was typed,
+    since multiplying out (x - 1000)⁶ exactly does not make the data less accurate. A form of degree
+    2 or more plus a constant, as in x² + y² ≤ 1e-14, has no cancellation in that constant, which a
+    change of units scales at will. So it is also no larger than its terms on the frame's unit cube.
     """
-    return min(g.largest, largest, abs(g).at(frame.reach))
+    size = min(g.largest, largest)
+    is_form = g.degree > 1 and (mono.degrees(g.varying().monomials) == g.degree).all()
+    return min(size, abs(g).at(frame.reach)) if is_form else size
 
 
 def survives_last_digits(layout: MomentLayout, x: Array, p: Array, largest: Fraction) -> bool:

@@ -16,14 +16,22 @@ from cvxmodels.polynomial.algebra.program import PolyProgram
 from cvxmodels.polynomial.certificate.identity import largest_on_box
 from cvxmodels.polynomial.certificate.near_zero import Variation
 from cvxmodels.polynomial.certificate.point import FeasiblePoint
+from cvxmodels.polynomial.certificate.wells import LazyIdentity, survey
 
 MAX_CURVE_DEGREE = 4
 
 
 def interval(
-    program: PolyProgram, variation: Variation, bound: float, point: FeasiblePoint | None
+    program: PolyProgram,
+    variation: Variation,
+    bound: float,
+    point: FeasiblePoint | None,
+    identity: LazyIdentity | None = None,
 ) -> Certificate:
-    """The certificate, in the user's sense and without witnesses, from a bound and a point."""
+    """The certificate, in the user's sense and without witnesses, from a bound and a point.
+
+    An `identity` for the problem may show that no other well is lower.
+    """
     low: Fraction | float = bound
     high: Fraction | float = point.upper if point else math.inf
     must_meet = False
@@ -41,7 +49,7 @@ def interval(
     upper = math.inf if high == math.inf else round_up(Fraction(high))
     scale, rounding, caveats = 0.0, 0.0, []
     if point and -math.inf < lower <= 0 <= upper and lower < upper:
-        scale = variation.scale(point.x, upper - lower)
+        scale = survey(variation, point.x, lower, upper, identity).scale
         # Only an exact fit is excused its rounding. Far from the origin, that can be any size.
         rounding = variation.rounding(point) if lower == 0 else 0.0
     if point and not point.proved:

@@ -1,34 +1,36 @@
 """The point at which constraints are missed by the least, and the multipliers that show it.
 
 Where `combination` proves a contradiction from these, the problem is infeasible, or else the point
-answers it with its constants moved in their last digits. The constraints are evaluated exactly, so
-a violation far below the rounding of their terms keeps its digits.
+answers it with its constants moved in their last digits. `accepted` is the one judge of such a
+point. The constraints are evaluated exactly, so a violation far below the rounding of their terms
+keeps its digits.
 """
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from functools import cached_property
 
 import numpy as np
 
 from cvxmodels.numerics.arrays import Array
-from cvxmodels.numerics.verified.rounding import EPS, round_up
+from cvxmodels.numerics.verified.rounding import EPS
 from cvxmodels.polynomial.algebra.frame import Frame
 from cvxmodels.polynomial.algebra.polynomial import exact_point
-from cvxmodels.polynomial.algebra.program import PolyProgram
-from cvxmodels.polynomial.certificate.combination import Combinations
-from cvxmodels.polynomial.certificate.point import FeasiblePoint
+from cvxmodels.polynomial.certificate.combination import Combinations, quotients
+from cvxmodels.polynomial.certificate.contradiction import contradict_near
+from cvxmodels.polynomial.certificate.point import FeasiblePoint, beyond_rounding, check_point
 from cvxmodels.polynomial.certificate.restoration import Restorer
 
-# None of these decides a claim. Sizes are those of constraints that are normalized in the frame.
+# These decide whether a contradiction is found, and so whether a point is accepted, but each one
+# that is found is proved. Sizes are those of constraints that are normalized in the frame.
 _MAX_ENTRIES = 40_000  # of the dense Jacobian, whose steps then take some tens of milliseconds
 _PROJECTIONS = 60  # At a double root each gains one bit of the point.
 _NEWTON_STEPS = 4  # from half the digits, which is where the projections stall at a double root
 _SLIGHT = 1e-6  # A larger violation is 100 times the relaxations' accuracy, and is left to them.
 _NOISE = 1e-10  # a hundredth of that accuracy; a smaller multiplier or singular value counts as 0
-_WIDENINGS = 16  # of a frame, each by a factor of 16, which spans all the digits of a float
+_SEARCHES = 32  # for contradictions among parts of the constraints, to judge one point
 
 
 class LeastViolation:
@@ -47,41 +49,80 @@ class LeastViolation:
 
     def point_near(self, x: Array) -> FeasiblePoint | None:
         """A point near x that `accepted` passes."""
-        found = (self.accepted(near) for near, _ in self._minimizers(x, loose=False))
-        return next(filter(None, found), None)
+        nearest = (near for near, _ in self._minimizers(x, loose=False))
+        tried = (each for near in nearest for each in (near, *self._restorer.shortened(near)))
+        return next(filter(None, map(self.accepted, tried)), None)
 
     def accepted(self, x: Array) -> FeasiblePoint | None:
-        """x, if a move in the last digits makes it feasible and no point is so without one."""
+        """x, if a move in the last digits makes it feasible and no point is so without one.
+
+        Only a constraint that a contradiction needs may be missed by more than x's own rounding.
+        """
         if not self.combinations.is_within_last_digits(x):
             return None
-        found = (weights for _, weights in self._minimizers(x, loose=False))
-        is_empty = any(self.combinations.refutes(y, loose=False) for y in found)
-        return unproved_point(self.program, x) if is_empty else None
+        if point := check_point(self.program, x):
+            return point if contradict_near(self.program, x) or self._support(x) else None
+        if not self._are_needed(beyond_rounding(self.program, x), x):
+            return None
+        value = self.program.objective.at(exact := exact_point(x))
+        violation = max(map(abs, self.program.misses(exact)))
+        return FeasiblePoint(x, value, value, violation, proved=False)
 
-    @cached_property
-    def frame(self) -> Frame:
-        """The problem's frame, widened until no solver can see the last digits.
+    def _are_needed(self, missed: set[int], x: Array) -> bool:
+        """Whether each of these constraints is in a contradiction that is gone without it.
 
-        That frame magnifies (x - 1)² ≤ -1e-17 to u² ≤ -1, since it balances the coefficients.
+        Each contradiction is cut down by Chinneck's deletion filter, and set aside for the next.
         """
-        frame, constraints = self.combinations.frame, self.program.constraints
-        for _ in range(_WIDENINGS):
-            units = [g.unit for g in frame.apply(self.program).constraints]
-            seen = np.flatnonzero(_quotients(self.combinations.last_digits, units) > _NOISE)
-            if not (held := [i - 1 for k in seen for i in constraints[k].variables]):
-                break
-            factors = np.where(np.isin(np.arange(self.program.n), held), 16, 1)
-            frame = Frame(frame.centre, frame.scale * factors, frame.axes)
-        return frame
+        searches = iter(range(_SEARCHES))
+
+        def conflict(among: set[int]) -> set[int] | None:
+            if next(searches, None) is None:
+                return None
+            kept = sorted(among)
+            part = self if len(kept) == len(self.program.constraints) else self._among(kept)
+            return {kept[k] for k in part._support(x)}
+
+        left, unexplained = set(range(len(self.program.constraints))), set(missed)
+        while unexplained:
+            if not (found := conflict(left)):
+                return False
+            for k in sorted(found & unexplained):
+                if k in found and len(found) > 1:
+                    if (smaller := conflict(found - {k})) is None:
+                        return False
+                    found = smaller or found
+            left -= found & unexplained or found
+            unexplained -= found
+        return True
+
+    def _among(self, kept: Sequence[int]) -> LeastViolation:
+        """The same for some of the constraints, in rising order."""
+        constraints, split = self.program.constraints, len(self.program.inequalities)
+        program = dataclasses.replace(
+            self.program,
+            inequalities=tuple(constraints[k] for k in kept if k < split),
+            equalities=tuple(constraints[k] for k in kept if k >= split),
+        )
+        return LeastViolation(dataclasses.replace(self.combinations, program=program))
+
+    def _support(self, x: Array) -> list[int]:
+        """The constraints of a combination that refutes them, if one shows near x."""
+        found = (weights for _, weights in self._minimizers(x, loose=False))
+        proved = (y for y in found if self.combinations.refutes(y, loose=False))
+        return next((np.flatnonzero(y).tolist() for y in proved), [])
+
+    @property
+    def _frame(self) -> Frame:
+        return self.combinations.wide_frame
 
     @cached_property
     def _restorer(self) -> Restorer:
-        return Restorer(self.program, self.frame)
+        return Restorer(self.program, self._frame)
 
     @cached_property
     def _slack(self) -> Array:
         """The sᵢ, in the frame."""
-        return _quotients(self.combinations.last_digits, self._restorer.framed.units)
+        return quotients(self.combinations.last_digits, self._restorer.framed.units)
 
     def _minimizers(self, x: Array, loose: bool) -> Iterator[tuple[Array, Array]]:
         """Estimates of the minimizer near x, each with its y in the form of `COMBINATION`.
@@ -93,20 +134,20 @@ class LeastViolation:
             return
         x, violation = self._projected(x)
         if violation <= _SLIGHT and (y := self._farkas(x, loose)) is not None:
-            factors = _quotients([g.unit for g in constraints], self._restorer.framed.units)
+            factors = quotients([g.unit for g in constraints], self._restorer.framed.units)
             for near, multipliers in self._refined(x, y), (x, y):
                 yield near, multipliers * factors
 
     def _linearized(self, x: Array) -> tuple[Array, Array, Array]:
         """The constraints' values and Jacobian in the frame, and a mask of the active ones."""
         evaluator, values = self._restorer.evaluator, self._restorer.constraints(x)
-        powers = evaluator.powers(self.frame.inward(x)[:, None])
+        powers = evaluator.powers(self._frame.inward(x)[:, None])
         jacobian = evaluator.jacobians(evaluator.slopes @ powers)[0, 1:]
         return values, jacobian, ~evaluator.is_inequality[:, 0] | (values < self._restorer.active)
 
     def _stepped(self, x: Array, step: Array) -> Array:
-        x = Frame(x, self.frame.scale, self.frame.axes).outward(step)
-        x[abs(x) < 4 * EPS * self.frame.radii] = 0
+        x = Frame(x, self._frame.scale, self._frame.axes).outward(step)
+        x[abs(x) < 4 * EPS * self._frame.radii] = 0
         return np.where(self.program.whole, np.rint(x), x) + 0.0
 
     def _projected(self, x: Array) -> tuple[Array, float]:
@@ -153,7 +194,7 @@ class LeastViolation:
         priority = np.r_[np.ones(n), np.where(y, 1, _SLIGHT**0.5)[active], 1]
         for _ in range(_NEWTON_STEPS):
             values, jacobian, _ = self._linearized(x)
-            powers = evaluator.powers(self.frame.inward(x)[:, None])
+            powers = evaluator.powers(self._frame.inward(x)[:, None])
             rows = [
                 [evaluator.hessian(powers, np.append(0.0, y)), jacobian[used].T, np.zeros((n, 1))],
                 [jacobian[active], np.zeros((len(shares), len(used))), shares],
@@ -166,13 +207,3 @@ class LeastViolation:
             x = self._stepped(x, step[:n])
             y[used] += step[n:-1]
         return x, y
-
-
-def unproved_point(program: PolyProgram, x: Array) -> FeasiblePoint:
-    """x as a point of the problem whose constants are moved to admit it."""
-    value = program.objective.at(point := exact_point(x))
-    return FeasiblePoint(x, value, value, max(map(abs, program.misses(point))), proved=False)
-
-
-def _quotients(above: Sequence[Fraction], below: Sequence[Fraction]) -> Array:
-    return np.array([round_up(a / b) for a, b in zip(above, below, strict=True)])

@@ -26,7 +26,7 @@ from cvxmodels.polynomial.certificate.near_zero import Variation
 from cvxmodels.polynomial.certificate.point import FeasiblePoint, check_point, prove
 from cvxmodels.polynomial.certificate.repair import Grams
 from cvxmodels.polynomial.certificate.restoration import trial_points
-from cvxmodels.polynomial.certificate.wells import lower_well
+from cvxmodels.polynomial.certificate.wells import survey
 from cvxmodels.polynomial.certificate.witness import best_bound
 from cvxmodels.polynomial.relaxation.extraction import Moments
 from cvxmodels.polynomial.relaxation.layout import MomentLayout
@@ -48,7 +48,7 @@ def certificate(
     scale = 0.0
     if -math.inf < lower <= 0 <= upper < math.inf:
         x = point.x if point else frame.outward(Moments(layout, [], primal["moments"]).mean())
-        scale = Variation(program, frame, find_lower_well=lower_well).scale(x, upper - lower)
+        scale = survey(Variation(program, frame), x, lower, upper, lambda _: (layout, grams)).scale
     dual = grams.named(layout) if "gram" in dual else dual
     ends = (-upper, -lower) if program.maximize else (lower, upper)
     return Certificate(*ends, primal, dual, scale, conditions(layout, primal, dual))
@@ -56,8 +56,7 @@ def certificate(
 
 def _proved_point(program: PolyProgram, layout: MomentLayout, x: Array) -> FeasiblePoint | None:
     point = check_point(program, x)
-    point = point and prove(program, layout.program.frame, point)
-    return point if point and point.proved else None
+    return point and prove(program, layout.program.frame, point)
 
 
 @np.errstate(all="ignore")

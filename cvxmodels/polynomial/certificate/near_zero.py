@@ -12,7 +12,6 @@ Proof: some gᵢfⱼ - gⱼfᵢ = gᵢhⱼ - gⱼhᵢ is not 0, and it is a whol
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
@@ -32,6 +31,7 @@ from cvxmodels.polynomial.algebra.frame_choice import (
 )
 from cvxmodels.polynomial.algebra.polynomial import AffineForms, ExactPoint, Polynomial, exact_point
 from cvxmodels.polynomial.algebra.program import PolyProgram
+from cvxmodels.polynomial.algebra.squares import TypedSquares
 from cvxmodels.polynomial.algebra.summands import WeightedPower, typed_summands
 from cvxmodels.polynomial.certificate.point import FeasiblePoint
 from cvxmodels.polynomial.certificate.second_order import least_rise
@@ -39,46 +39,26 @@ from cvxmodels.polynomial.certificate.second_order import least_rise
 _MAX_ENTRIES = 5e7  # of a dense matrix of derivatives, whose decomposition then takes seconds
 
 
-class _Measures:
-    """What is known about one point, since a search asks again with each new bound."""
-
-    def __init__(self, variation: Variation, x: Array) -> None:
-        self.variation, self.x = variation, x.copy()
-        self.weakest, self.by_coefficients = variation.measured(x)
-
-    @cached_property
-    def lower_well(self) -> FeasiblePoint | None:
-        search = self.variation.find_lower_well
-        return search(self.variation.program, self.variation.frame, self.x) if search else None
-
-
 @dataclass(eq=False)
 class Variation:
-    """How much the objective of `program` changes around a point. `text` is how it was typed."""
+    """How much the objective of `program` changes around a point.
+
+    `text` is how it was typed, and `typed` holds the squares that it was typed as.
+    """
 
     program: PolyProgram
     frame: Frame
     text: str | None = None
-    find_lower_well: Callable[[PolyProgram, Frame, Array], FeasiblePoint | None] | None = None
-    _last: _Measures | None = field(default=None, init=False)
-
-    def scale(self, x: Array, width: float) -> float:
-        """What an interval around 0 of this width is measured against. It is 0 if nothing is.
-
-        The rise from x says nothing of another well, and a multiplied-out penalty can steepen both
-        while the rest of the objective decides between them. So it counts only if none is lower.
-        """
-        known = self._at(x)
-        return known.by_coefficients if self.lower_well(x, width) else known.weakest
-
-    def lower_well(self, x: Array, width: float) -> FeasiblePoint | None:
-        """A point in a lower well, which is sought only where it could decide the status."""
-        known = self._at(x)
-        return known.lower_well if max(known.by_coefficients, width) < known.weakest else None
+    typed: TypedSquares | None = None
+    _last: tuple[Array, tuple[float, float]] | None = field(default=None, init=False)
 
     def weakest(self, x: Array) -> float:
-        """The `scale` if x is in the lowest well."""
-        return self._at(x).weakest
+        """What an interval around 0 is measured against if `wells` shows that none is lower."""
+        return self._at(x)[0]
+
+    def by_coefficients(self, x: Array) -> float:
+        """What it is measured against otherwise. It is 0 if nothing is."""
+        return self._at(x)[1]
 
     def measured(self, x: Array) -> tuple[float, float]:
         """The weakest variation, and the part of it that no penalty can have enlarged.
@@ -92,7 +72,7 @@ class Variation:
         program = self.program
         if program.objective.degree == 0:
             return 1.0, 1.0
-        framed = self._surroundings(x).normalize(program)
+        framed = self.surroundings(x).normalize(program)
         if not (along_lines := _along_lines(framed)) or self._summands is None:
             return 0.0, 0.0
         units = _decimal_units(framed.frame)
@@ -105,11 +85,11 @@ class Variation:
         rise = least_rise(framed, framed.frame.inward(x), program.whole) * round_up(framed.unit)
         return max(safe, min(rise, most)), safe
 
-    def _at(self, x: Array) -> _Measures:
-        last = self._last
-        if last is None or not np.array_equal(last.x, x):
-            self._last = last = _Measures(self, x)
-        return last
+    def _at(self, x: Array) -> tuple[float, float]:
+        """A search asks about the same point again with each new bound."""
+        if self._last is None or not np.array_equal(self._last[0], x):
+            self._last = x.copy(), self.measured(x)
+        return self._last[1]
 
     def rounding(self, point: FeasiblePoint) -> float:
         """How much of an interval the rounding of the point's coordinates explains.
@@ -125,7 +105,7 @@ class Variation:
             for weight, base, power in self._summands or ()
         ]
         if any(excess > 0 for excess in excesses):
-            sizes = self._of_summands(self._surroundings(point.x))
+            sizes = self._of_summands(self.surroundings(point.x))
             if any(a > Fraction(LAST_DIGITS) * b for a, b in zip(excesses, sizes, strict=True)):
                 return 0.0
         return round_up(_rounding(program.objective, x) + 2 * abs(point.upper - point.value))
@@ -134,7 +114,7 @@ class Variation:
         """The weakest variation along a line through x. A penalty can enlarge it."""
         if self.program.objective.degree == 0:
             return 1.0
-        return _along_lines(self._surroundings(x).normalize(self.program))
+        return _along_lines(self.surroundings(x).normalize(self.program))
 
     @cached_property
     def _summands(self) -> list[WeightedPower] | None:
@@ -154,7 +134,7 @@ class Variation:
             for (weight, _, k), base in zip(terms, bases, strict=True)
         ]
 
-    def _surroundings(self, x: Array) -> Frame:
+    def surroundings(self, x: Array) -> Frame:
         """The frame whose unit cube counts as the surroundings of x.
 
         A variable moves by no more than its scale in `frame`, the larger of its own size and 1, and

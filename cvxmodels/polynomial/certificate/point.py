@@ -24,20 +24,19 @@ from cvxmodels.numerics.verified.krawczyk import enclose_root
 from cvxmodels.numerics.verified.rounding import LAST_DIGITS
 from cvxmodels.polynomial.algebra import monomials as mono
 from cvxmodels.polynomial.algebra.frame import Frame
-from cvxmodels.polynomial.algebra.polynomial import AffineForms, Polynomial, exact_point
+from cvxmodels.polynomial.algebra.polynomial import AffineForms, ExactPoint, Polynomial, exact_point
 from cvxmodels.polynomial.algebra.program import PolyProgram
-from cvxmodels.polynomial.certificate.contradiction import needs_only_last_digits
 
 _MAX_ENTRIES = 2e7  # of a dense Jacobian, whose enclosure then takes about 2 GB
 
 
 class FeasiblePoint(NamedTuple):
-    """A point that meets every constraint, exactly or but for the last digits of its coordinates.
+    """A point that meets every constraint: exactly, to its own rounding, or once constants move.
 
     value       the objective at x
     violation   the most by which x misses a constraint
     proved      whether a feasible point with an objective of at most `upper` is proved to exist.
-                If not, `upper` is a first-order estimate
+                If not, `upper` is a first-order estimate, or else `value` in the moved problem
     """
 
     x: Array
@@ -55,24 +54,34 @@ def check_point(program: PolyProgram, x: Array) -> FeasiblePoint | None:
     for g, miss in zip(program.constraints, map(abs, program.misses(point)), strict=True):
         if not miss:
             continue
-        if miss > Fraction(LAST_DIGITS) * (sensitivity := g.sensitivity(point)):
+        if (share := _share_of_rounding(g, point, miss)) > LAST_DIGITS:
             return None
-        violation, relative = max(violation, miss), max(relative, miss / sensitivity)
+        violation, relative = max(violation, miss), max(relative, Fraction(share))
     value = program.objective.at(point)
     margin = 8 * relative * program.objective.sensitivity(point) if violation else 0
     return FeasiblePoint(x, value, value + margin, violation, proved=not violation)
 
 
-def prove(program: PolyProgram, frame: Frame, point: FeasiblePoint) -> FeasiblePoint | None:
-    """The point with a proof. The `frame` only sets the variables' units.
+def beyond_rounding(program: PolyProgram, x: Array) -> set[int]:
+    """The constraints, counted from 0, for which `check_point` refuses a finite x."""
+    point = exact_point(x)
+    misses = enumerate(zip(program.constraints, map(abs, program.misses(point)), strict=True))
+    return {
+        k for k, (g, miss) in misses if miss and _share_of_rounding(g, point, miss) > LAST_DIGITS
+    }
 
-    Without a proof, the point stands as it was only under the rule of `contradiction`.
-    """
+
+def _share_of_rounding(g: Polynomial, point: ExactPoint, miss: Fraction) -> Fraction | float:
+    """The relative change in the coordinates that would make up for a miss, to first order."""
+    return miss / sensitivity if (sensitivity := g.sensitivity(point)) else math.inf
+
+
+def prove(program: PolyProgram, frame: Frame, point: FeasiblePoint) -> FeasiblePoint | None:
+    """The point with a proof, if one is found. The `frame` only sets the variables' units."""
     if point.proved:
         return point
-    if (upper := _bound_near(program, frame, point.x)) is not None:
-        return point._replace(upper=upper, proved=True)
-    return point if needs_only_last_digits(program, point.x) else None
+    upper = _bound_near(program, frame, point.x)
+    return None if upper is None else point._replace(upper=upper, proved=True)
 
 
 def _bound_near(program: PolyProgram, frame: Frame, x: Array) -> Fraction | None:

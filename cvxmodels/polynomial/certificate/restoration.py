@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 
 import numpy as np
@@ -67,10 +67,17 @@ class Restorer:
     """A problem in one frame, with its derivatives in floats.
 
     An inequality counts as active where its slack in the frame is below `active`. Integers
-    are rounded, and then stay as they are.
+    are rounded, and then stay as they are. `moved` may accept a point that has no proof.
     """
 
-    def __init__(self, program: PolyProgram, frame: Frame, active: float = 1e-9) -> None:
+    def __init__(
+        self,
+        program: PolyProgram,
+        frame: Frame,
+        active: float = 1e-9,
+        moved: Callable[[Array], FeasiblePoint | None] = lambda x: None,
+    ) -> None:
+        self.moved = moved
         self.program, self.frame, self.framed = program, frame, frame.normalize(program)
         self.evaluator, self.active = Evaluator(self.framed, program.whole), active
 
@@ -82,12 +89,12 @@ class Restorer:
             point = self._rounded(point.x, point) or point
             if best and best.proved and best.upper <= tie_level(self.program, point):
                 return point
-            if (proved := prove(self.program, self.frame, point)) and proved.proved:
+            if proved := prove(self.program, self.frame, point):
                 return proved
-            found = found or proved
+            found = found or self.moved(point.x)
         if found or not (rounded := self._rounded(x, None)):
             return found
-        return prove(self.program, self.frame, rounded)
+        return prove(self.program, self.frame, rounded) or self.moved(rounded.x)
 
     def with_whole_values(self, starts: Array) -> Array:
         """Rows of u with their integers rounded. Descents round the ±1 variables themselves."""
@@ -141,17 +148,22 @@ class Restorer:
         Problems that people write have round answers, which are exactly feasible and optimal. At a
         flat minimum all coordinates may be off in the third digit.
         """
+        for short in self.shortened(x):
+            point = check_point(self.program, short)
+            if point and (not found or self._as_good(point, found)):
+                return point
+        return None
+
+    def shortened(self, x: Array) -> Iterator[Array]:
+        """x with all its coordinates rounded to short decimals, then with those that nearly are."""
         if not np.isfinite(x).all():
-            return None
+            return
         digits = 2 - np.floor(np.log10(self.frame.radii)).astype(int)
         short = np.array([round(*pair) for pair in zip(x.tolist(), digits.tolist(), strict=True)])
         moves = abs(short - x) / self.frame.radii
         for near in ((moves < 2e-3).all(), moves < 1e-8):
             if (near & (moves > 0)).any():
-                point = check_point(self.program, np.where(near, short + 0.0, x))
-                if point and (not found or self._as_good(point, found)):
-                    return point
-        return None
+                yield np.where(near, short + 0.0, x)
 
     def _as_good(self, point: FeasiblePoint, found: FeasiblePoint) -> bool:
         return point.violation <= found.violation and point.value <= tie_level(self.program, found)

@@ -40,10 +40,8 @@ def least_rise(program: PolyProgram, u: Array, fixed: Array) -> float:
     """
     evaluator = Evaluator(program, fixed)
     powers, free = evaluator.powers(u[:, None]), ~evaluator.fixed
-    slopes = evaluator.jacobians(evaluator.slopes @ powers)[0][:, free]
+    slopes, multipliers, binding = _first_order(evaluator, powers, free)
     inequality = evaluator.is_inequality[:, 0]
-    active = ~inequality | ((evaluator.levels @ powers)[1:, 0] < _ACTIVE)
-    multipliers, binding = _multipliers(slopes[0], slopes[1:], active, inequality)
 
     weights = np.append(1.0, -multipliers)
     hessian, normals = evaluator.hessian(powers, weights)[np.ix_(free, free)], slopes[1:][binding]
@@ -63,6 +61,30 @@ def least_rise(program: PolyProgram, u: Array, fixed: Array) -> float:
         level = level @ _null_space(normals @ level)
         curvature = least_curvature(_null_space(np.vstack([normals, level.T])))
     return float(multipliers[binding & inequality].min(initial=curvature))
+
+
+def level_flat(program: PolyProgram, u: Array) -> Array | None:
+    """A basis of the directions from u that keep f and the binding linear constraints constant.
+
+    The result is None if f is a binding constraint plus a constant, for then no point is lower.
+    """
+    evaluator, free = Evaluator(program, np.zeros(program.n, bool)), np.ones(program.n, bool)
+    slopes, _, binding = _first_order(evaluator, evaluator.powers(u[:, None]), free)
+    f = program.objective.varying()
+    for g in (g.varying() for g in compress(program.constraints, binding)):
+        if len(g) == len(f) and not len(f.times(g.terms()[0][1]) - g.times(f.terms()[0][1])):
+            return None
+    linear = binding & np.array([g.degree == 1 for g in program.constraints], bool)
+    level = _level_directions(program, u, free, linear)
+    return level @ _null_space(slopes[1:][linear] @ level)
+
+
+def _first_order(evaluator: Evaluator, powers: Array, free: Array) -> tuple[Array, Array, Array]:
+    """The gradients in the free variables, the multipliers, and a mask of those that bind."""
+    slopes = evaluator.jacobians(evaluator.slopes @ powers)[0][:, free]
+    inequality = evaluator.is_inequality[:, 0]
+    active = ~inequality | ((evaluator.levels @ powers)[1:, 0] < _ACTIVE)
+    return slopes, *_multipliers(slopes[0], slopes[1:], active, inequality)
 
 
 def _level_directions(program: PolyProgram, u: Array, free: Array, binding: Array) -> Array:

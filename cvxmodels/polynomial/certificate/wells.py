@@ -1,71 +1,163 @@
-"""A search for a well that is lower than the one in which a given point lies.
+"""Whether the rise of the objective from a point may measure an interval around 0.
 
-It can only narrow what counts as optimal around 0. It depends on the problem and the point alone,
-so that `solve` and `certify` judge a point alike.
+The rise says nothing of another well, and a multiplied-out penalty can steepen several while the
+rest of the objective decides among them. So the rise counts only if the squares behind the bound
+confine every lower point to this well, or to a few others that are no lower. In any doubt, the
+coefficients measure the interval. Nothing here is random, or depends on more than the problem, the
+point and the squares, so `solve` and `certify` judge alike.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import math
+from collections.abc import Callable, Iterator
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
 from cvxmodels.numerics.arrays import Array
-from cvxmodels.numerics.verified.rounding import EPS
+from cvxmodels.numerics.spectra import eigh
+from cvxmodels.numerics.verified.rounding import EPS, LAST_DIGITS, round_up
 from cvxmodels.polynomial.algebra import newton
-from cvxmodels.polynomial.algebra.frame import Frame
+from cvxmodels.polynomial.algebra.frame import Frame, FramedProgram
 from cvxmodels.polynomial.algebra.polynomial import exact_point
 from cvxmodels.polynomial.algebra.program import PolyProgram
+from cvxmodels.polynomial.certificate.confinement import Roots, Rows, Small, on_a_flat, roots
+from cvxmodels.polynomial.certificate.near_zero import Variation
 from cvxmodels.polynomial.certificate.point import FeasiblePoint
+from cvxmodels.polynomial.certificate.repair import Grams
 from cvxmodels.polynomial.certificate.restoration import Restorer
+from cvxmodels.polynomial.certificate.second_order import level_flat
+from cvxmodels.polynomial.relaxation.layout import MomentLayout
 
-# With terms of size T and a curvature λ, Newton's method in floats ends about (eps·T)²/λ above a
-# minimum. This share of T covers every λ down to √eps·T.
-_NEWTON_ERROR = Fraction(EPS**1.5)
+# A bottom that is right but for its last digits is this share of the terms' size above the minimum.
+_BOTTOM = Fraction(LAST_DIGITS) ** 2
 _INSIDE = Fraction(8 * EPS)  # twice the depth inside its constraints at which a point is restored
-# The rest are as in the local search of `solve`, where they were measured.
-_STARTS = 16  # of each kind
-_HOLDING, _TRAVELLING, _STEPS = (1e6,), (30, 300, 30, 3000), 60  # penalties, and Newton steps
-_LEVEL = 1e-7  # the difference, in the frame, below which floats cannot rank two ends
-_FEASIBLE = 1e-4  # the violation, in the frame, up to which an end is worth restoring
+# A square confines if its weight is this share of the rise. Wells then count as one within ten
+# times the distance over which the rise uses up the gap.
+_STIFF = 1e-2
+RESOLVED = _STIFF**2  # the largest gap, as a share of the rise, at which that distance is 1/10
+_EXACT = 1e4  # the weight of an equality, which makes it stiff and leaves digits for the squares
+_REACH = 1e-2  # how far, in the surroundings, a root may be from the bottom of its well
+_MAX_WELLS = 32  # so few short descents that no clock is needed, which `certify` would not share
+_HOLDING, _STEPS = (1e6,), 25  # the penalty and the Newton steps of a descent from near a minimizer
+
+# Gives an identity for the points up to a value, or None. Reading one is slow, and seldom needed.
+LazyIdentity = Callable[[float], tuple[MomentLayout, Grams] | None]
 
 
-def lower_well(program: PolyProgram, frame: Frame, x: Array) -> FeasiblePoint | None:
-    """A point that is lower than the bottom of x's well by more than rounding, if one is found.
+class Survey(NamedTuple):
+    """What an interval around 0 is measured against, and a point in a lower well if one showed."""
 
-    Descents start at random, and from x with one coordinate at an end of its range, since among
-    many wells a lower one is likeliest next door.
+    scale: float
+    lower_well: FeasiblePoint | None = None
+
+
+def survey(
+    variation: Variation, x: Array, lower: float, upper: float, identity: LazyIdentity | None
+) -> Survey:
+    """The measure of the interval [lower, upper] of a minimization, whose upper end is from x."""
+    rise, safe = variation.weakest(x), variation.by_coefficients(x)
+    if rise <= safe or upper - lower > RESOLVED * rise:
+        return Survey(safe)
+    program, frame = variation.program, variation.surroundings(x)
+    restorer, u = Restorer(program, frame), frame.inward(x)
+    if (along := level_flat(restorer.framed, u)) is None:
+        return Survey(rise)
+    equalities = restorer.framed.equalities
+    exact = Small(frame, [*Rows.of(equalities, [_EXACT] * len(equalities))])
+    for squares, gap in _squares(variation, restorer.framed, identity, upper, rise):
+        if not gap <= RESOLVED:
+            continue
+        small, soft = [squares, exact], _STIFF**0.5
+        if on_a_flat(small, frame, u, along, soft):
+            return Survey(rise)
+        for found in roots(small, frame, soft, max(gap, 0) ** 0.5):
+            if (bottoms := _bottoms(restorer, found, x)) is not None:
+                well = _lower_well(program, *bottoms)
+                return Survey(safe if well else rise, well)
+    return Survey(safe)
+
+
+def _squares(
+    variation: Variation,
+    framed: FramedProgram,
+    identity: LazyIdentity | None,
+    upper: float,
+    rise: float,
+) -> Iterator[tuple[Small, float]]:
+    """Squares, with the most that their sum is at a point below `upper`, in units of the rise."""
+    if typed := variation.typed:
+        bases = list(framed.frame.forms.put_into(base for _, base in typed.squares))
+        pairs = zip(typed.squares, bases, strict=True)
+        weights = [math.sqrt(round_up(w * base.unit**2) / rise) for (w, _), base in pairs]
+        groups = Rows.of([base.normalized() for base in bases], weights)
+        yield Small(framed.frame, [*groups]), round_up(Fraction(upper) - typed.floor) / rise
+    # A denominator would let the squares grow far out, and so hide a well there.
+    if identity and (read := identity(upper)) and not read[0].denominator.degree:
+        layout, (x, p, _) = read
+        gamma, residual = layout.sdp.residual(x, p)
+        gap = round_up(Fraction(upper) - layout.program.original(gamma))
+        gap += layout.unit * abs(residual).sum()
+        yield Small(layout.program.frame, [*_blocks(layout, x * layout.unit / rise)]), gap / rise
+
+
+def _blocks(layout: MomentLayout, x: Array) -> Iterator[Rows]:
+    """Each Gram matrix as squares q².
+
+    If g·q² is small for an inequality g, then so is g·q, but for a factor √g. That grows no faster
+    than |u| if g is quadratic, and others are left out.
     """
-    restorer, u, n = Restorer(program, frame), frame.inward(x), program.n
-    own = _descended(restorer, u[None], _HOLDING)
-    if (bottom := restorer.restore(own.points[0])) is None:
+    for basis, owner, Q in zip(
+        layout.block_bases, layout.bases.owners, layout.sdp.split(x), strict=True
+    ):
+        if layout.factors[owner].degree > 2:
+            continue
+        values, vectors = eigh(Q)
+        values = np.maximum(values - len(Q) * EPS * abs(values).max(), 0)
+        rows = Rows(basis, (vectors * np.sqrt(values)).T)
+        yield rows.times(layout.factors[owner]) if owner else rows
+
+
+def _bottoms(restorer: Restorer, found: Roots, x: Array) -> list[FeasiblePoint] | None:
+    """The bottom of x's well, then that of the well at each real root that may be feasible.
+
+    The result is None unless the roots are told apart, and each of those is at such a bottom.
+    """
+    points, evaluator = found.points, restorer.evaluator
+    apart = abs(points[:, None] - points).max(axis=2) + np.diag(np.full(len(points), np.inf))
+    reach = np.minimum(_REACH * np.maximum(1, abs(points).max(axis=1)), apart.min(axis=1) / 4)
+    if len(points) > _MAX_WELLS or not found.radius <= reach.min():
         return None
-    rng, count = np.random.default_rng(0), restorer.evaluator.affordable(_STARTS)
-    moves = rng.permutation(2 * n)[:count]
-    neighbours = np.tile(u, (len(moves), 1))
-    neighbours[np.arange(len(moves)), moves // 2] = np.where(moves % 2, 1, -1)
-    ends = _descended(
-        restorer, np.vstack([neighbours, rng.uniform(-1, 1, (count, n))]), _TRAVELLING
-    )
-
-    f = program.objective
-    level = bottom.value - _INSIDE * f.sensitivity(exact_point(bottom.x))
-    level -= _NEWTON_ERROR * abs(f).at(exact_point(abs(bottom.x)))
-    found = filter(None, map(restorer.restore, _rivals(ends, own)))
-    lower = (point for point in found if point.proved >= bottom.proved and point.upper < level)
-    return min(lower, key=lambda point: point.upper, default=None)
+    powers = evaluator.powers(points.real.T)
+    misses = abs(evaluator.violations((evaluator.levels @ powers)[1:])).T
+    slopes = abs(evaluator.jacobians(evaluator.slopes @ powers)[:, 1:]).sum(axis=2)
+    outside = (misses > 2 * reach[:, None] * (slopes + _REACH)).any(axis=1)
+    kept = ~outside & (abs(points.imag).max(axis=1) <= reach)
+    bottoms = []
+    starts = restorer.frame.outward(points.real[kept])
+    for start, limit in zip([x, *starts], [_REACH, *reach[kept]], strict=True):
+        if (bottom := _bottom(restorer.program, restorer.frame, start, limit)) is None:
+            return None
+        bottoms.append(bottom)
+    return bottoms if kept.any() else None
 
 
-def _descended(restorer: Restorer, starts: Array, penalties: tuple[float, ...]) -> newton.Ends:
-    starts = restorer.with_whole_values(starts)
-    return newton.descend(restorer.evaluator, starts, penalties, _STEPS, expired=lambda: False)
+def _bottom(program: PolyProgram, frame: Frame, x: Array, reach: float) -> FeasiblePoint | None:
+    """The minimizer within `reach` of x. An exact expansion about x avoids cancellation."""
+    near = Restorer(program, Frame(x * program.shifts_cheaply, frame.scale))
+    start = near.with_whole_values(u := near.frame.inward(x[None]))
+    ends = newton.descend(near.evaluator, start, _HOLDING, _STEPS, expired=lambda: False)
+    stayed = ends.converged[0] and abs(ends.points - u).max() <= reach
+    return near.restore(ends.points[0]) if stayed else None
 
 
-def _rivals(ends: newton.Ends, own: newton.Ends) -> Iterator[Array]:
-    """The distinct ends that may be lower than the one in `own`."""
-    seen, level = own.points, own.values[0] + _LEVEL * (1 + abs(own.values[0]))
-    for u in ends.points[(ends.violations <= _FEASIBLE) & (ends.values <= level)]:
-        if abs(seen - u).max(axis=1).min() > _LEVEL**0.5:
-            seen = np.vstack([seen, u])
-            yield u
+def _lower_well(
+    program: PolyProgram, own: FeasiblePoint, *others: FeasiblePoint
+) -> FeasiblePoint | None:
+    """The lowest of the others, if it is lower by more than rounding."""
+    f, lowest = program.objective, min(others, key=lambda point: point.upper)
+    level = own.value - _INSIDE * f.sensitivity(exact_point(own.x))
+    level -= _BOTTOM * abs(f).at(exact_point(abs(own.x)))
+    return lowest if lowest.upper < level else None

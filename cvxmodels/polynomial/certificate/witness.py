@@ -68,6 +68,16 @@ def dual_ray(program: PolyProgram, dual: Point, largest: Fraction) -> Point | No
     return witness.named() if holds else None
 
 
+def stored_identity(
+    program: PolyProgram, dual: Point, upper: float
+) -> tuple[MomentLayout, Grams] | None:
+    """The identity in a dual point, if it speaks of every point with a value up to `upper`."""
+    witness = SosWitness.read(program, dual)
+    if witness is None or (witness.cuts.ceiling is not None and not witness.cuts.ceiling >= upper):
+        return None
+    return witness.layout, witness.grams
+
+
 def _tree(dual: Point) -> Point:
     return {name: dual[name] for name in (*TREE.shapes, CLIQUES) if name in dual}
 

@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -24,7 +25,8 @@ from cvxmodels.numerics.verified.rounding import round_up
 from cvxmodels.polynomial.algebra import monomials as mono
 from cvxmodels.polynomial.algebra.frame import Frame
 from cvxmodels.polynomial.certificate.combination import COMBINATION
-from cvxmodels.polynomial.certificate.interval import interval
+from cvxmodels.polynomial.certificate.wells import RESOLVED, survey
+from cvxmodels.polynomial.certificate.witness import stored_identity
 from cvxmodels.polynomial.engines.work import ASSEMBLY, fits
 from cvxmodels.polynomial.lasserre_solution import RelaxationSolution
 from cvxmodels.polynomial.relaxation import products
@@ -54,7 +56,7 @@ class PolynomialSearch(Search):
         self.dual: Point = {}
         self.floor = problem.trivial_bound
         self.refusal = ""
-        self._judged: tuple[tuple[float, float], Certificate] | None = None
+        self._judged: tuple[tuple[float, ...], tuple[Certificate, bool]] | None = None
 
     @property
     def upper(self) -> float:
@@ -66,14 +68,28 @@ class PolynomialSearch(Search):
 
     @property
     def proof(self) -> Certificate:
-        ends = self.best_bound, self.upper
-        if self._judged is None or self._judged[0] != ends:
-            self._judged = ends, self.judged(ends[0])
-        return self.verdict or self._judged[1]
+        return self.verdict or self._chosen()[0]
+
+    def _chosen(self) -> tuple[Certificate, bool]:
+        """The certificate, and whether it is the tree's.
+
+        An identity that closes the gap stands even if the tree's bound is higher, since around 0 a
+        tree is held to a stricter measure.
+        """
+        state = self.lower, self.floor, self.branching.lower, self.upper
+        if self._judged is None or self._judged[0] != state:
+            proof = self.judged(max(self.lower, self.floor))
+            by_tree = self.branching.lower > self.lower
+            if by_tree:
+                other = self.problem.interval(self.best_bound, self.local.best, {})
+                by_tree = not proof.gap <= self.job.tol < other.gap
+                proof = other if by_tree else proof
+            self._judged = state, (proof, by_tree)
+        return self._judged[1]
 
     def judged(self, bound: float) -> Certificate:
-        """The certificate from this bound and the best point."""
-        return interval(self.program, self.problem.variation, bound, self.local.best)
+        """The certificate from this bound, the best point and the best identity."""
+        return self.problem.interval(bound, self.local.best, self.dual)
 
     def interval(self) -> tuple[float, float]:
         return self.proof.lower, self.proof.upper
@@ -133,7 +149,7 @@ class PolynomialSearch(Search):
             self.attempts.append(
                 Attempt(TREE_SOLVER, None, outcome, self.gap(), self.branching.seconds)
             )
-            if self.branching.lower > bound and not self.verdict:
+            if not self.verdict and self._chosen()[1]:
                 bound, dual, self.solver = self.branching.lower, self.branching.dual(), TREE_SOLVER
         if refused:
             self.attempts.append(Attempt("relaxation", None, self.refusal, math.inf, 0.0))
@@ -146,7 +162,6 @@ class PolynomialSearch(Search):
         if self.verdict or self.job.expired() or self.closed():
             return
         self.branching.grow(work)
-        self.take_lower_wells()
         if self.branching.empty and (verdict := self.problem.check_ray({}, self.branching.dual())):
             self.verdict, self.solver = verdict, TREE_SOLVER
         self.report()
@@ -172,26 +187,28 @@ class PolynomialSearch(Search):
         elif self.local.best and self.local.may_tie:
             self.local.multistart()
         self.look_for_conflict()
+        combinations = self.problem.least_violation.combinations
         is_moved = self.local.best and not self.local.best.proved
-        if is_moved and (wide := self.problem.least_violation.frame) is not self.problem.frame:
+        if is_moved and (wide := combinations.wide_frame) is not self.problem.frame:
             self.local.move_to(wide)  # A relaxation that saw the contradiction would give no bound.
         if (typed := self.problem.typed) and (best := self.local.best) and not self.closed():
             self.local.take(nearest_zero(self.program, typed, self.problem.frame, best.x))
 
     def take_lower_wells(self) -> None:
-        """Move to the wells that the certificate finds as it judges an interval around 0."""
-        while (best := self.local.best) and self.proof.scale and not self.job.expired():
-            width = self.proof.upper - self.proof.lower
-            if well := self.problem.variation.lower_well(best.x, width):
+        """Move to a lower well, if the certificate finds one as it judges an interval around 0."""
+        best, variation = self.local.best, self.problem.variation
+        if not (best and self.proof.scale) or self.job.expired():
+            return
+        if self.proof.scale < variation.weakest(best.x):
+            identity = partial(stored_identity, self.program, self.dual)
+            if well := survey(variation, best.x, self.best_bound, self.upper, identity).lower_well:
                 self.local.offer(well)
                 self.local.minima.append(well)
-            if self.local.best is best:
-                return
 
     def look_for_conflict(self) -> None:
         """Constraints may contradict each other by less than the relaxations' accuracy.
 
-        A search without a tree is one for an identity, which this would not give.
+        A search without a tree is one for a relaxation's identity, which this would forestall.
         """
         while self.branching.budget and self.local.misses and not (self.verdict or self.local.best):
             weights = self.problem.least_violation.conflict_near(self.local.misses.pop())
@@ -316,6 +333,8 @@ class PolynomialSearch(Search):
         effort.budget, effort.target, effort.spent = min(self.allowance(), share), self.upper, 0.0
         if best and abs(self.upper) < self.job.tol * model.layout.unit:
             effort.scale = self.problem.variation.weakest(best.x)
+            if effort.scale > self.problem.variation.by_coefficients(best.x):
+                tol = min(tol, RESOLVED / 100)  # A rough identity would not tell wells apart.
         if self.proof.on_lattice:  # The bound must come within 1 of the target.
             tol = min(tol, max(0.25 / max(abs(self.upper), 1), 1e-12))
         solution = attempt(model, self.job.inner(solver=solver, tol=tol))

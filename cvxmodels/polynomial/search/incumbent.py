@@ -70,7 +70,7 @@ class LocalSearch:
         self.has_sqp = program.n <= _SQP_VARIABLES and not self.evaluator.fixed.any()
 
     def move_to(self, frame: Frame) -> None:
-        self.frame, self.restorer = frame, Restorer(self.program, frame)
+        self.frame, self.restorer = frame, Restorer(self.program, frame, moved=self._accepted)
         self.framed, self.evaluator = self.restorer.framed, self.restorer.evaluator
 
     @property
@@ -199,6 +199,12 @@ class LocalSearch:
                 lowest = min(lowest, value)
         return ends.points[ends.violations.argsort()]
 
+    def _accepted(self, x: Array) -> FeasiblePoint | None:
+        """x as a point of the moved problem, while none is proved."""
+        if self.least_violation is None or (self.best and self.best.proved):
+            return None
+        return self.least_violation.accepted(x)
+
     def _moved(self, u: Array) -> FeasiblePoint | None:
         """A point near u that needs the constraints' constants moved, while none is proved."""
         if self.least_violation is None or (self.best and self.best.proved):
@@ -227,7 +233,8 @@ class LocalSearch:
         cheap = (self.evaluator.work < 2000 or self.program.n == 1) and self.program.shifts_cheaply
         for k in range(1, 7) if cheap and not self.evaluator.signs.any() else ():
             scale = self.frame.scale / _MAGNIFICATION**k
-            closer = Restorer(self.program, Frame(point.x, scale, self.frame.axes))
+            frame = Frame(point.x, scale, self.frame.axes)
+            closer = Restorer(self.program, frame, moved=self._accepted)
             start = np.zeros((1, self.program.n))
             u = newton.descend(
                 closer.evaluator, start, *Descents.minimizer, self.job.expired

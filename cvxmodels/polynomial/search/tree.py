@@ -90,7 +90,7 @@ class SpatialTree(BestFirst[Box, State]):
         tol = Fraction(self.local.job.tol)
         target = best.upper - tol * abs(best.upper) * 9 / 10
         if 0 <= best.upper < tol * first.unit:
-            scale = self.variation.weakest(best.x)
+            scale = self.variation.by_coefficients(best.x)
             if math.isfinite(scale) and best.upper < (width := tol * Fraction(scale) / 4):
                 target = -width
         if values := lattice(program):
