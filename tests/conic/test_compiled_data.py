@@ -18,6 +18,7 @@ x, y, t, s = cp.Variable(3), cp.Variable(3), cp.Variable(), cp.Variable()
     [
         (least(cp.sum(x**0) + cp.sum_squares(x)), 3),
         (least(cp.sum(cp.power(x, 0, approx=False))), 3),
+        (least(cp.sqrt(t) ** 0 + t, t >= -1), 1),
         (least(t, 1j * ((1e-7 + 1j) * t) <= 1, t >= 1), 1),
         (least(cp.abs(t - 1) + indicator([shared := t <= 0]), shared), 1),
     ],
@@ -53,3 +54,10 @@ def test_a_wide_exact_fit_needs_no_elimination_in_fractions(monkeypatch):
     A = np.random.default_rng(0).normal(size=(20, 61))
     found = cm.solve(least(cp.sum_squares(A[:, 1:] @ cp.Variable(60) - A[:, 0])))
     assert found.proved and found.lower == 0
+
+
+def test_rounded_equations_on_large_values_are_not_infeasible():
+    rng = np.random.default_rng(1)
+    W = np.triu(rng.integers(1, 6, (8, 8)), 1)
+    L, pressures, v = np.diag((W + W.T).sum(1)) - W - W.T, 1e5 + rng.normal(size=8), cp.Variable(8)
+    assert cm.solve(least(cp.norm(v - 1e5), L @ v == L @ pressures)).status == "optimal"

@@ -21,12 +21,14 @@ from cvxmodels.conic.certificate.faces import inside, mask, restricted
 from cvxmodels.conic.certificate.repair_strategy import ActiveSets, Method, Weights, pivot_order
 from cvxmodels.conic.data.cones import Cones
 from cvxmodels.conic.data.program import Constraints, Witness
+from cvxmodels.conic.data.units import far_bounds, row_max
 from cvxmodels.numerics.arrays import Array, Matrix, dense
 from cvxmodels.numerics.verified.ball import Ball, product
 from cvxmodels.numerics.verified.cones import is_zero
 from cvxmodels.numerics.verified.error_free import accurate_product
 from cvxmodels.numerics.verified.exact_products import exact_quotient
 
+_FAR = 10  # A choice: it leaves room for a few constants that add up.
 _MOST_EXACT_CONES = 100
 
 
@@ -189,9 +191,9 @@ def _solve(
         sizes = constraints.constants[rows] + abs(G) @ abs(x)
         return basis.release(~solved, misses, tight[rows], required, sizes, parts)
 
-    if (release := released(centre, slack[rows])) is None:
-        # Far enough along the equations, any contradiction is in the last digits of their terms.
-        # So it must also be that small at their least solution.
+    if (release := released(centre, slack[rows])) is None and _is_far(constraints, centre):
+        # A solver can run along the equations until any contradiction is in the last digits of
+        # their terms. The contradiction must then be that small at their least solution too.
         least = centre * ~movable
         least += correction(G, -accurate_product(G, least, h), basis.stages, movable).mid
         _, residual = _refined(basis, h, least, movable)
@@ -199,6 +201,13 @@ def _solve(
     if release is None:
         return _Enclosure(Feasible(centre, change, missed=slack))
     return rows[release] if release.any() else None
+
+
+def _is_far(constraints: Constraints, x: Array) -> bool:
+    """Whether x is far larger than any constant of the constraints accounts for."""
+    entries = row_max(constraints.absolute)
+    lengths = abs(constraints.b) / np.where(entries > 0, entries, 1.0)
+    return bool(abs(x).max() > _FAR * lengths[~far_bounds(constraints)].max(initial=0))
 
 
 def _refined(basis: Basis, h: Array, centre: Array, movable: Array) -> tuple[Ball, Ball]:
@@ -217,7 +226,8 @@ def _all_follow(basis: Basis, h: Array, centre: Array, movable: Array, solved: A
     """Whether every equation follows exactly from those that are `solved`."""
     if solved.all():
         return True
-    # If the solved rows fix every unknown that moves, and 0 solves all rows, they hold at 0.
+    # The solved rows are independent, so with as many of them as unknowns they have one solution.
+    # If all rows hold with the unknowns at 0 and the rest at `centre`, that is the solution.
     unknowns = np.count_nonzero(movable & (abs(G := basis.G).sum(axis=0) > 0))
     is_unique = unknowns == sum(np.count_nonzero(stage.rows) for stage in basis.stages)
     if is_unique and is_zero(accurate_product(G, centre * ~movable, h)).all():

@@ -84,7 +84,9 @@ class Copier:
         if isinstance(node, PowerApprox) and node.p.parameters():
             node = cp.power(node.args[0], float(value_of(node.p)), node.max_denom)
         if _is_zeroth_power(node):
-            return cp.Constant(np.ones(node.shape))  # CVXPY can take all of them for a single 1.
+            ones = cp.Constant(np.ones(node.shape))  # CVXPY can take all of them for a single 1.
+            has_domain = args[0].is_dcp() and not args[0].is_affine()
+            return ones + 0 * args[0] if has_domain else ones
         if _is_rounded(node) or _takes_many_cones(node):
             return _with_power_cones(node, args)
         if isinstance(node, PerspectiveAtom | SuppFuncAtom):
