@@ -1,10 +1,13 @@
-"""The least singular values and eigenvalues behind the scale around 0, against known spectra."""
+"""The weakest direction behind the scale around 0, against known spectra."""
 
+import cvxpy as cp
 import numpy as np
 import pytest
 import scipy.sparse as sp
 
+import cvxmodels as cm
 from cvxmodels.conic.certificate.near_zero import spectrum
+from tests.conic.catalog import least
 
 
 def with_singular_values(values, m, n):
@@ -43,3 +46,18 @@ def test_a_matrix_that_is_too_costly_to_factor_counts_as_the_weakest_there_could
     monkeypatch.setattr(spectrum, "_MOST_ORDER", 5)
     M, P = with_singular_values(np.ones(12), 30, 12)
     assert spectrum.least_singular_value(M) < 2e-9 and spectrum.least_eigenvalue(P) < 1e-15
+
+
+def test_a_huber_fit_is_solved_along_its_weak_direction():
+    B, x, exact = np.array([[1, 1], [1, 1 + 1e-5]]), cp.Variable(2), np.array([2.0, -1.0])
+    found = cm.solve(least(cp.sum(cp.huber(B @ x - B @ exact)), cp.abs(x) <= 5))
+    np.testing.assert_allclose(found.primal[x], exact, atol=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_chebyshev_fit_that_is_far_off_along_its_weak_direction_is_not_optimal(seed):
+    rng, x = np.random.default_rng(seed), cp.Variable(6)
+    V, U = np.linalg.qr(rng.normal(size=(2, 6, 6)))[0]
+    exact, B = rng.normal(size=6), U * np.array([1, 1, 1, 1, 1, 1e-7]) @ V
+    problem = least(cp.norm_inf(B @ x - B @ exact), cp.abs(x) <= 5)
+    assert cm.certify(problem, {x: exact + V[-1]}).status == "bracketed"

@@ -93,7 +93,8 @@ def weakest_variation(
         face, on_face = proved, rebased_multipliers(cones, reductions, y)
         held |= face.cones.equalities & ~cones.equalities
     along_face = least_slope(face, steps, x, on_face, held, prover.curvature.least > 0)
-    least = min(least, along_face, _in_any_direction(program, steps, kinks, curvature))
+    together = np.inf if len(integers) else least * _conditioning(program, steps, held, curvature)
+    least = min(least, along_face, together, _in_any_direction(program, steps, kinks, curvature))
     if least <= 1 or len(integers) or entries * len(x) > _MOST_FLOPS or entries > _MOST_ENTRIES:
         return min(least, 1.0)
     weights = np.where(cones.equalities, 1.0, np.minimum(largest(cones, share), 1.0) * active)
@@ -130,6 +131,20 @@ def _in_any_direction(program: Program, steps: Array, kinks: Array, curvature: A
     if program.P is not None and (program.P != 0).sum() > np.count_nonzero(program.diagonal):
         found.append(least_eigenvalue(scaled(program.P, steps, steps)) / 2)
     return float(np.nan_to_num(np.min(found), nan=0.0, posinf=np.inf))
+
+
+def _conditioning(program: Program, steps: Array, active: Array, curvature: Array) -> float:
+    """From 0 to 1: how much the rows together can weaken a direction, whatever their multipliers.
+
+    A step changes the `active` linear rows and the arguments of smooth terms, each scaled to 1, by
+    their least singular value or more. A smooth objective may change by only the square of that.
+    """
+    cones = program.cones
+    smooth = (curvature > 0) | (active & cones.rows_of("entropy", "power"))
+    A = scaled(program.operator, None, steps * ~is_defined(program))
+    rows = (smooth | (active & ~cones.curved)) * inverse(row_max(abs(A)))
+    least = min(least_singular_value(scaled(A, rows, None)), 1.0)
+    return float(np.nan_to_num(least**2 if smooth.any() else least))
 
 
 def _isolation(program: Program, steps: Array, slack: Array, y: Array, weights: Array) -> float:
