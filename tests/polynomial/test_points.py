@@ -467,3 +467,9 @@ def test_no_unit_lets_a_penalty_hide_a_two_valued_objective(unit):
     checked = cm.certify(problem, {"x": [1, 0, 0]}, dual, tol=1e-3)
     assert checked.lower <= 0 < checked.upper
     assert checked.status == "bracketed"
+
+
+@pytest.mark.parametrize("other", ["x <= 0", "(x + 1e-8)^2 + y^2 <= 1e-18"])
+def test_small_units_hide_no_contradiction(other):
+    found = cm.solve(cm.PolynomialProblem("x", ["(x - 1e-8)^2 + y^2 <= 1e-18", other]))
+    assert found.status == "infeasible" and found.proved

@@ -14,8 +14,7 @@ from fractions import Fraction
 import numpy as np
 
 from cvxmodels.numerics.arrays import Array
-from cvxmodels.numerics.verified.rounding import LAST_DIGITS
-from cvxmodels.polynomial.algebra import monomials as mono
+from cvxmodels.numerics.verified.rounding import LAST_DIGITS, round_up
 from cvxmodels.polynomial.algebra.frame import Frame
 from cvxmodels.polynomial.algebra.polynomial import Polynomial, exact_point
 from cvxmodels.polynomial.algebra.program import PolyProgram
@@ -55,13 +54,20 @@ def data_size(g: Polynomial, largest: Fraction, frame: Frame) -> Fraction:
     """The size of a constraint's data, whose last digits are in doubt.
 
     It is the largest coefficient, but no more than `largest`, the largest number that was typed,
-    since multiplying out (x - 1000)⁶ exactly does not make the data less accurate. A form of degree
-    2 or more plus a constant, as in x² + y² ≤ 1e-14, has no cancellation in that constant, which a
-    change of units scales at will. So it is also no larger than its terms on the frame's unit cube.
+    since multiplying out (x - 1000)⁶ exactly does not make the data less accurate. In degree 2 or
+    more, a change of units scales the constant at will. So it is also no larger than the terms on
+    the frame's unit cube, or out to where the highest overtake the others, if that is farther: the
+    constant of (x - 0.7)² + y² ≤ 0.7² has cancelled, and the frame may have shrunk with it.
     """
     size = min(g.largest, largest)
-    is_form = g.degree > 1 and (mono.degrees(g.varying().monomials) == g.degree).all()
-    return min(size, abs(g).at(frame.reach)) if is_form else size
+    if g.degree < 2:
+        return size
+    terms = [(len(monomial), abs(c)) for monomial, c in g.varying().terms()]
+    top = min(c for k, c in terms if k == g.degree)
+    roots = (round_up(c / top) ** (1 / (g.degree - k)) for k, c in terms if k < g.degree)
+    if (radius := max(roots, default=0.0)) >= 1:
+        return size
+    return min(size, abs(g).at(frame.reach) + sum(c * Fraction(radius) ** k for k, c in terms))
 
 
 def survives_last_digits(layout: MomentLayout, x: Array, p: Array, largest: Fraction) -> bool:

@@ -143,7 +143,8 @@ def _conditioning(program: Program, steps: Array, active: Array, curvature: Arra
     smooth = (curvature > 0) | (active & cones.rows_of("entropy", "power"))
     A = scaled(program.operator, None, steps * ~is_defined(program))
     rows = (smooth | (active & ~cones.curved)) * inverse(row_max(abs(A)))
-    least = min(least_singular_value(scaled(A, rows, None)), 1.0)
+    A = scaled(A, rows, None)  # A weak column is a weak variable, which is measured by itself.
+    least = min(least_singular_value(scaled(A, None, inverse(column_max(abs(A))))), 1.0)
     return float(np.nan_to_num(least**2 if smooth.any() else least))
 
 
