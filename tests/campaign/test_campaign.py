@@ -19,3 +19,12 @@ def test_a_slice_of_the_campaign_finds_no_false_claim(family, monkeypatch):
 def test_the_campaign_catches_margins_that_are_too_narrow(family):
     with weakened(0.001):
         assert any(r.outcome == "false claim" for r in results(family, range(200), mutations=2))
+
+
+@pytest.mark.parametrize(
+    ("family", "kind", "seed"), [("conic", "penalty", 8000604), ("sensing", "planted", 8000892)]
+)
+def test_an_instance_that_once_gave_a_fault(family, kind, seed):
+    found = list(results(family, [seed], mutations=2))
+    assert {result.kind for result in found} == {kind}
+    assert [result[:5] for result in found if result.outcome in FAULTS] == []

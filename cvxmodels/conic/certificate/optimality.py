@@ -181,7 +181,8 @@ class Prover(IntervalProver):
         if replaced and value > upper >= lower > -math.inf:
             gap = relative_gap(lower, value)
             if lower <= 0 <= value:
-                width = near_zero.rounding(self, Witness(x), y).width
+                # A penalty's rounding at x excuses nothing if the returned point is free of it.
+                width = min(near_zero.rounding(self, Witness(x), y).width, proof.rounding)
                 needed = relative_gap(lower, value, 1.0, width)  # at any tol below 1
                 gap = relative_gap(lower, value, self._weakest(x, y, dual, needed), width)
             conditions += (Condition("complementarity", "objective", gap),)

@@ -145,6 +145,11 @@ class Feasibility:
         if not (found := last_digits.solution(self.system, x, keep_zeros, effort)):
             return None
         x, move = found
+        if not move.any():  # The search for a nearby b has ended at b itself.
+            residual = products.accurate_residual(self.system, x)
+            if inside := enclosures.as_it_stands(self.system, residual):
+                bound = bounds.upper(self.system, self.order, inside)
+                return Feasible(x, residual.entries.mid, bound)
         caveat = Caveat("upper", f"{reason}. It holds for a b within {move.max():.1e} of yours")
         bound = bounds.upper(self.system, self.order, Enclosure(Ball(x)))
         return Feasible(x, self.system.residual(x), bound, (caveat,), move)
