@@ -145,7 +145,7 @@ class Feasibility:
         if not (found := last_digits.solution(self.system, x, keep_zeros, effort)):
             return None
         x, move = found
-        if not move.any():  # The search for a nearby b has ended at b itself.
+        if self.system.has_entries and not move.any():  # The search has ended at b itself.
             residual = products.accurate_residual(self.system, x)
             if inside := enclosures.as_it_stands(self.system, residual):
                 bound = bounds.upper(self.system, self.order, inside)
