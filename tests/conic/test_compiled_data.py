@@ -61,3 +61,8 @@ def test_rounded_equations_on_large_values_are_not_infeasible():
     W = np.triu(rng.integers(1, 6, (8, 8)), 1)
     L, pressures, v = np.diag((W + W.T).sum(1)) - W - W.T, 1e5 + rng.normal(size=8), cp.Variable(8)
     assert cm.solve(least(cp.norm(v - 1e5), L @ v == L @ pressures)).status == "optimal"
+
+
+def test_a_zeroth_power_does_not_lose_the_domain_of_a_base_that_is_not_dcp():
+    with pytest.raises(cm.InvalidInput, match="limits its variables"):
+        cm.solve(least((cp.sqrt(t) + cp.square(t)) ** 0 + t, t >= -1))

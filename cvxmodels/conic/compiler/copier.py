@@ -85,6 +85,11 @@ class Copier:
             node = cp.power(node.args[0], float(value_of(node.p)), node.max_denom)
         if _is_zeroth_power(node):
             ones = cp.Constant(np.ones(node.shape))  # CVXPY can take all of them for a single 1.
+            if not args[0].is_dcp() and args[0].domain:
+                raise InvalidInput(
+                    f"problem has {shown(node)}, whose base is not DCP and limits its variables. "
+                    "Write it as ones, and state those limits as constraints."
+                )
             has_domain = args[0].is_dcp() and not args[0].is_affine()
             return ones + 0 * args[0] if has_domain else ones
         if _is_rounded(node) or _takes_many_cones(node):
