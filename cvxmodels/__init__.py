@@ -5,5 +5,5 @@ The public names are listed in `__init__.pyi`, and each is imported when it is f
 
 import lazy_loader
 
-__version__ = "0.2.2"
+__version__ = "0.2.3"
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
