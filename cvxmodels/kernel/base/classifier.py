@@ -75,8 +75,9 @@ class Classifier(KernelMachine):
                 "cm.MulticlassSVM, cm.one_vs_one or cm.one_vs_rest, or cm.SVR for a number."
             )
         weights, of_class = sample_weights(self.sample_weight, self.n), None
+        self._set(y=y, classes=classes, codes=codes, sample_weight=weights)
         if self.class_weight is not None:
-            factors = class_weights(self.class_weight, classes, np.bincount(codes, weights))
+            factors = self.class_factors
             of_class = Ball(factors[codes])
             if isinstance(self.class_weight, Mapping):
                 self._set(class_weight=dict(zip(classes.tolist(), factors.tolist(), strict=True)))
@@ -88,7 +89,7 @@ class Classifier(KernelMachine):
                 f"Every row of class {classes.tolist()[totals.argmin()]!r} has weight zero. "
                 "Give one a positive sample_weight and class_weight, or drop the class."
             )
-        self._set(y=y, classes=classes, codes=codes, sample_weight=weights, _costs=costs)
+        self._set(_costs=costs)
 
     @cached_property
     def class_factors(self) -> Array:
