@@ -26,6 +26,7 @@ _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else 
 # additions. A loop with four sums takes narrow vectors, of which four fill half of the registers of
 # AVX-512, AVX2 or NEON. With wider ones the sums spill to memory, and it runs at half the speed.
 VECTOR_BYTES, NARROW_BYTES = (256, 256) if "+avx512f" in _FEATURES else (128, 64)
+PARTS = VECTOR_BYTES // NARROW_BYTES
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:
@@ -83,6 +84,18 @@ def of_width(width: int | None, size: int = VECTOR_BYTES) -> tuple[Any, Any]:
         return vector_of(like)(like), emit
 
     return load, zeros
+
+
+@intrinsic
+def joined(_: Any, first: Any, last: Any) -> Any:
+    """A whole vector from its first and last narrow parts, which may be the same one."""
+    width = first.width * PARTS
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        order = ir.VectorType(ir.IntType(32), width)(list(range(width)))
+        return builder.shuffle_vector(*args, order)
+
+    return SimdVector(first.dtype, width)(first, last), emit
 
 
 @intrinsic

@@ -196,13 +196,13 @@ def test_wide_rows_have_their_kernel_computed_once(monkeypatch):
         loop = getattr(panels, name)
 
         def counted(rows, z, degree, columns, *rest, compute=loop):
-            entries.append(len(rows) * rows.shape[2] * len(columns))
+            entries.append(rows[:, :, 0].size * len(columns) * (rows.dtype == np.float64))
             compute(rows, z, degree, columns, *rest)
 
         monkeypatch.setattr(panels, name, counted)
     fit = solved(model, None)
     assert 0.5 * model.n**2 < sum(entries) < 0.7 * model.n**2
-    assert model.gram.source is model.gram.blocks  # The matrix is let go.
+    assert model.gram.column_store is None  # It is let go.
     again = model.certificate(fit.primal, fit.dual)
     assert (again.lower, again.upper) == pytest.approx((fit.lower, fit.upper), rel=1e-10)
 
@@ -293,3 +293,14 @@ def test_the_active_set_method_ends_where_every_variable_is_at_a_bound():
     for n in range(100, 300, 20):  # Rounding leaves Σβ just off 0 for some of these sizes.
         fit = solved(cm.SVM(*make_moons(n, noise=0.25, random_state=0), 0.1, RBF(1e-3)), None)
         assert len(fit.history) < 20
+
+
+@pytest.mark.parametrize("kind", ["SVM", "SVR", "EnclosingBall"])
+def test_stored_columns_give_the_optimum_of_recomputed_ones(kind, monkeypatch):
+    X, f = table(900)
+    model = machine(kind, X, f, RBF(0.5) + Polynomial(2, 0.1), 0.3)
+    model = model.replace(sample_weight=np.arange(900) % 5)
+    stored = solved(model, "smo")
+    monkeypatch.setattr(kernel_runs, "STORE_BYTES", 0)
+    again = solved(model, "smo")
+    assert max(stored.lower, again.lower) <= min(stored.upper, again.upper)

@@ -13,10 +13,9 @@ import scipy.sparse as sp
 from cvxmodels.core.job import Job
 from cvxmodels.kernel.adapters.engine_data import EngineData, WhitenedData
 from cvxmodels.kernel.base.machine import KernelMachine
-from cvxmodels.kernel.data.rows import density
 from cvxmodels.kernel.engines import least_squares
 from cvxmodels.kernel.engines.active_set import active_set
-from cvxmodels.kernel.engines.box_qp import Estimate, scattered
+from cvxmodels.kernel.engines.box_qp import Estimate
 from cvxmodels.kernel.engines.interior import interior_point
 from cvxmodels.kernel.engines.joint import JointFeatureSystem, JointKernelSystem
 from cvxmodels.kernel.engines.low_rank import low_rank_factor
@@ -25,12 +24,12 @@ from cvxmodels.kernel.engines.tall import tall
 from cvxmodels.numerics import machine
 from cvxmodels.numerics.arrays import Array
 
-CACHE_BYTES = 4e9
+CACHE_BYTES, STORE_BYTES = 4e9, 6e9
 # The largest matrix that the interior-point method factors unless it is named.
 MOST_ORDER = 8000
-# Rows with more nonzeros than this make K expensive, and a sample of this many shows how much of
-# it is needed. Both are empirical: see the wide cases of `python -m benchmarks kernel`.
-_WIDE, _SAMPLE = 200, 400
+# With more terms in an inner product, computing an entry once in float64 beats computing it in
+# float32 and again for the certificate. It is empirical: see `python -m benchmarks kernel`.
+_WIDE = 200
 # The trace of C·K that a preconditioner may leave out, which bounds the condition number.
 _LEFT_TO_CG = 2000
 
@@ -91,33 +90,35 @@ def interior(data: EngineData, job: Job) -> Iterator[Estimate]:
 
 def cache_bytes(n: int) -> float:
     """What SMO may take for a problem of this many rows."""
-    memory = min(CACHE_BYTES, 50.0 * n**2)
+    return _available(min(CACHE_BYTES, 50.0 * n**2))
+
+
+def _available(memory: float) -> float:
+    """At most half of what is free. That is not asked for small amounts, since it takes time."""
     return min(memory, machine.memory_limit() / 2) if memory > 2e8 else memory
 
 
 def smo(data: EngineData, job: Job) -> Iterator[Estimate]:
     from cvxmodels.kernel.engines.smo import smo
 
-    memory, whole, start = cache_bytes(data.model.n), 8.0 * data.model.n**2, data.start(job)
-    store = 1.5 * whole < memory and _is_worth_storing(data, job)
-    with data.gram.stored() if store else nullcontext():
-        yield from smo(data.qp, data.gram, data.rows, start, memory - store * whole, job)
+    stored, whole = _store_bytes(data), cache_bytes(data.model.n)
+    memory = max(whole - stored, whole / 4)
+    with data.gram.storing_columns(data.rows) if stored else nullcontext():
+        yield from smo(data.qp, data.gram, data.rows, data.start(job), memory, job)
 
 
-def _is_worth_storing(data: EngineData, job: Job) -> bool:
-    """Whether K is expensive and most of it will be needed, by SMO and by the certificate.
+def _store_bytes(data: EngineData) -> float:
+    """What a `ColumnStore` takes, or 0 if it does not fit or K's entries are cheap in float32."""
+    from cvxmodels.kernel.data.column_store import ColumnStore
 
-    The sign of that is that nearly every row of a small sample is a support vector.
-    """
-    (n, d), qp = data.gram.rows.shape, data.qp
-    if not (data.model.kernel.mercer and qp.n > 4 * _SAMPLE) or qp.total:
-        return False
-    if d <= _WIDE or density(data.gram.rows) * d <= _WIDE or not _in_time(job, 2.0 * n * n * d):
-        return False
-    sample = np.flatnonzero(scattered(qp.n) < _SAMPLE / qp.n)
-    K = data.gram.block(data.rows[sample], data.rows[sample])
-    beta = active_set(qp.restricted(sample, np.zeros(qp.n)), K, job.inner(tol=1.0))
-    return beta is not None and bool(np.count_nonzero(beta) > 0.85 * len(sample))
+    gram = data.gram
+    if data.model.linear or not gram.kernel.mercer or 2 * len(data.rows) < gram.n:
+        return 0.0
+    panels = gram.panels(np.float32, gram.largest_among(data.rows))
+    if panels and panels.terms <= _WIDE:
+        return 0.0
+    size = ColumnStore.bytes_for(gram.source.sizes)
+    return size if size <= _available(min(size, STORE_BYTES)) else 0.0
 
 
 def coordinate(data: EngineData, job: Job, omega: float = 1.0) -> Iterator[Estimate]:

@@ -37,6 +37,8 @@ _FAR = 200.0
 # exp is slow where it underflows, so exponents are raised to this. exp(-60) is below 10⁻¹⁰u.
 _FLOOR = -60.0
 
+Filler = Callable[[Array, Array], None]  # See `Gram.filler`.
+
 
 def share_bands(
     band: Callable[[slice, int], None],

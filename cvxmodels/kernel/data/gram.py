@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
@@ -16,6 +16,7 @@ from cvxmodels.kernel.data.blocks import (
     MOST_ERROR,
     TILE,
     Blocks,
+    Filler,
     Stored,
     blocks_of,
     share_bands,
@@ -30,17 +31,17 @@ from cvxmodels.numerics.verified.double_double import LEAST_NORM
 from cvxmodels.numerics.verified.rounding import UNDERFLOW, gamma
 
 if TYPE_CHECKING:
+    from cvxmodels.kernel.data.column_store import ColumnStore
     from cvxmodels.kernel.data.panels import Panels
 
 # The entries from which a product repays packing its rows, and loading Numba for its own sake.
 _WORTH_PACKING, _WORTH_LOADING = 4e4, 1e9
-_FEW_ROWS = 600  # Up to this order, all of K takes less time than loading compiled code does.
 _MOST_PRODUCTS = 16  # With more columns of coefficients, BLAS applies a tile faster.
 # Measured: with fewer new rows or support vectors, or with more features, copying them for the
 # compiled loops costs what those save.
 _FEW_NEW_ROWS, _NARROW = 200, 100
 _BAND = 2**19  # the numbers in a band of new rows
-Filler = Callable[[Array, Array, int], None]
+_FEW_FOR_STORE = 32  # Computing under 1/32 of the rows again is faster than reading them all.
 
 
 class Gram:
@@ -56,6 +57,7 @@ class Gram:
         self.columns = used_columns(X) if kernel.built_in else None
         self.rows = narrowed(X, self.columns)
         self._stored: dict[int, Stored] = {}  # by thread
+        self._stores: dict[int, ColumnStore] = {}  # by thread
         self._panels: dict[type, tuple[float, Panels | None]] = {}  # by type, with its scale
 
     def __reduce__(self) -> tuple[type[Gram], tuple[Kernel, Matrix]]:
@@ -88,11 +90,20 @@ class Gram:
             return self.definiteness.blocks
         return self._stored.get(threading.get_ident()) or self.blocks
 
+    @property
+    def column_store(self) -> ColumnStore | None:
+        """This thread's store, while it is `storing_columns`."""
+        return self._stores.get(threading.get_ident())
+
     @cached_property
     def diagonal(self) -> Array:
         if self.definiteness and isinstance(self.source, Stored):
             return frozen(self.source.K.diagonal().copy())
         return frozen(self.kernel.diagonal(self.rows))
+
+    def largest_among(self, rows: Array) -> float:
+        """The largest diagonal entry in these rows, or 1 if they are all 0."""
+        return float(self.diagonal[rows].max()) or 1.0
 
     def panels(self, dtype: type, scale: float = 1.0) -> Panels | None:
         """The kernel in compiled loops, if it suits them. Float64 products then use them too."""
@@ -119,33 +130,27 @@ class Gram:
 
     @contextmanager
     def stored(self) -> Iterator[Array]:
-        """All of K, computed once. Meanwhile this thread reads a Mercer kernel's entries there."""
+        """All of a small K. Meanwhile this thread reads a Mercer kernel's entries there."""
         source, thread = self.source, threading.get_ident()
-        if self.n <= _FEW_ROWS:
-            K, errors = self.block(slice(None), slice(None)), source.errors
-        else:
-            panels = self.panels(np.float64)
-            K, errors = self._by_triangle(panels), (panels or source).errors
-        self._stored[thread] = Stored(frozen(K), source.sizes, errors)
+        K = self.block(slice(None), slice(None))
+        self._stored[thread] = Stored(frozen(K), source.sizes, source.errors)
         try:
             yield K
         finally:
             self._stored.pop(thread, None)
 
-    def _by_triangle(self, panels: Panels | None) -> Array:
-        """K, whose entries above the diagonal tiles are copied from those below."""
-        K, everything = np.empty((self.n,) * 2), np.arange(self.n)
+    @contextmanager
+    def storing_columns(self, first: Array) -> Iterator[None]:
+        """A store that begins with these rows. Meanwhile this thread's products read it."""
+        from cvxmodels.kernel.data.column_store import ColumnStore
 
-        def mirror(band: slice) -> None:
-            for j in range(band.stop, self.n, TILE):
-                K[band, j : j + TILE] = K[j : j + TILE, band].T
-
-        with WorkerPool() as pool:
-            fill = self.filler(everything, pool, panels)
-            for start in range(0, self.n, TILE):
-                fill(everything[start : start + TILE], K[start : start + TILE], start + TILE)
-            pool.share(mirror, self.n, TILE, K.size)
-        return K
+        order = np.concatenate([first, np.setdiff1d(np.arange(self.n), first)])
+        filler, thread = partial(self.filler, panels=self.panels(np.float64)), threading.get_ident()
+        self._stores[thread] = ColumnStore(order, filler, float(self.source.sizes.min()))
+        try:
+            yield
+        finally:
+            self._stores.pop(thread, None)
 
     def block(self, rows: Array | slice, cols: Array | slice) -> Array:
         """K[rows][:, cols], as a new array."""
@@ -160,16 +165,16 @@ class Gram:
 
     def square(self, rows: Array, out: Array, pool: WorkerPool) -> None:
         """Put K[rows][:, rows] in the corner of `out`, by the fastest means."""
-        self.filler(rows, pool, self._panels_for(len(rows) ** 2))(rows, out[: len(rows)], len(rows))
+        self.filler(rows, pool, self._panels_for(len(rows) ** 2))(rows, out[: len(rows)])
 
     def filler(self, cols: Array, pool: WorkerPool, panels: Panels | None) -> Filler:
-        """A function that sets out[:, :width] = K[rows][:, cols[:width]], by `panels` if given."""
+        """A function that sets out[:, : len(cols)] = K[rows][:, cols], by `panels` if given."""
         if panels:
             return partial(panels.fill, panels.packed(cols, pool), pool)
         blocks = self.source
         right = blocks.right(blocks.rows[cols])
-        return lambda rows, out, width: _fill(
-            blocks, blocks.left(blocks.rows[rows]), right[:width], out[:, :width], pool
+        return lambda rows, out: _fill(
+            blocks, blocks.left(blocks.rows[rows]), right, out[:, : len(cols)], pool
         )
 
     def apply(self, X_new: Matrix, coef: Array) -> Array:
@@ -182,7 +187,8 @@ class Gram:
         used = nonzero_rows(coef).nonzero()[0]
         is_dense = isinstance(X_new, np.ndarray) and isinstance(self.rows, np.ndarray)
         is_worth = min(X_new.shape[0], len(used)) > _FEW_NEW_ROWS and X_new.shape[1] <= _NARROW
-        if self.is_loaded and self.kernel.mercer and is_dense and is_worth:
+        is_few = coef.size <= _MOST_PRODUCTS * self.n
+        if self.is_loaded and self.kernel.mercer and is_dense and is_worth and is_few:
             return _compiled_expansion(self.kernel, self.rows[used], X_new, coef[used])
         return _expansion(self.blocks, X_new, coef)
 
@@ -214,6 +220,8 @@ class Gram:
         product = self.product(coef)
         if panels := self._panels.get(np.float64, (1.0, None))[1]:  # They may have computed it.
             errors = np.maximum(errors, panels.errors)
+        if store := self.column_store:
+            errors = errors + store.ERROR
         # This keeps the radius clear of underflow.
         least = (1 + float(sizes.sum())) * LEAST_NORM**2 if errors.max() < MOST_ERROR else np.inf
         total = (sizes @ size + least)[..., None]
@@ -223,6 +231,9 @@ class Gram:
 
     def tiled_product(self, coef: Array, rows: Array, pool: WorkerPool) -> Array:
         """K[rows] @ coef, with each entry that is needed twice computed once."""
+        store = self.column_store
+        if store and len(rows) * _FEW_FOR_STORE > self.n and store.holds_most(coef):
+            return store.product(coef, pool)[rows]
         nonzero = nonzero_rows(coef)
         used = np.flatnonzero(nonzero)
         entries = len(rows) * len(used)

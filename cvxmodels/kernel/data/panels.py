@@ -26,9 +26,10 @@ from cvxmodels.numerics.jit import compiled
 from cvxmodels.numerics.simd import (
     LN2,
     NARROW_BYTES,
-    VECTOR_BYTES,
+    PARTS,
     aligned,
     exp2,
+    joined,
     of_width,
     power,
     store,
@@ -38,17 +39,21 @@ from cvxmodels.numerics.threads import WorkerPool
 from cvxmodels.numerics.verified.rounding import FUNCTION_ERROR, gamma
 
 load, zeros = of_width(None)
-_load_narrow, _ = of_width(None, NARROW_BYTES)
+_load_narrow, _zeros_narrow = of_width(None, NARROW_BYTES)
 
 _MOST_SPARSE = 0.15  # the share of nonzeros up to which a column is faster alone, as a sparse row
 # The columns in a `_tile`, whose sum is then moved into float64. A symmetric product needs this to
 # be a multiple of a vector's lanes, and `Gram.enclosure` counts on at least 64.
 _RUN = 64
+# Each call lists its columns' terms anew. So few panels are not split, and the columns are.
+_FEW_PANELS = 32
 # RBF's distances come from norms, unless the rows are so far apart that float32 would lose them.
 _NORMS, _DIFFERENCES = 0, -1
 # The rows z as CSR (pointers, places, values), followed by the offsets. Dense rows share one list
 # of column indices, so `len(places) < len(values)` tells that they are dense.
 _Rows = tuple[Array, Array, Array, Array]
+# For each group of four columns, its features followed by their number, and its values there.
+_Groups = tuple[Array, Array]
 
 
 class Panels(NamedTuple):
@@ -66,9 +71,14 @@ class Panels(NamedTuple):
     errors: Array
 
     def packed(self, rows: Array, pool: WorkerPool) -> Array:
-        """These rows in panels, with the offsets as a last feature."""
-        lanes = VECTOR_BYTES // self.z[2].itemsize
-        panels = aligned((-(-len(rows) // lanes), self.features + 1, lanes), self.z[2].dtype)
+        """These rows in panels, with the offsets as a last feature.
+
+        Each narrow part of a panel is contiguous, since `_tile` reads one at a time.
+        """
+        dtype = self.z[2].dtype
+        narrow = NARROW_BYTES // dtype.itemsize
+        lanes = PARTS * narrow
+        panels = aligned((-(-len(rows) // lanes), PARTS, self.features + 1, narrow), dtype)
 
         def band(part: slice) -> None:
             _pack(self.z, rows[part.start * lanes : part.stop * lanes], panels[part])
@@ -77,17 +87,20 @@ class Panels(NamedTuple):
         pool.share(band, len(panels), _height(len(panels), work), work)
         return panels
 
-    def fill(self, panels: Array, pool: WorkerPool, columns: Array, out: Array, width: int) -> None:
-        """out[k, i] = the entry of columns[k] and packed row i, for at least all i < `width`."""
-        lanes = panels.shape[2]
-        count = min(len(panels), -(-width // lanes))
+    def fill(self, panels: Array, pool: WorkerPool, columns: Array, out: Array) -> None:
+        """out[k, i] = the entry of columns[k] and packed row i, as far as `out` has room."""
+        count, lanes = len(panels), PARTS * panels.shape[3]
 
-        def band(part: slice) -> None:
-            given = panels[part], self.z, self.degree, columns, *_workspace(panels)
-            _fill(*given, out, part.start * lanes)
+        def block(rows: slice, cols: slice) -> None:
+            given = panels[rows], self.z, self.degree, columns[cols], *_workspace(panels)
+            _fill(*given, out[cols], rows.start * lanes)
 
         work = self._work(count * lanes * len(columns))
-        pool.share(band, count, _height(count, work), work)
+        if count > _FEW_PANELS:
+            pool.share(lambda rows: block(rows, slice(None)), count, _height(count, work), work)
+        else:
+            width = _RUN * _height(-(-len(columns) // _RUN), work)
+            pool.share(lambda cols: block(slice(0, count), cols), len(columns), width, work)
 
     def product(
         self, panels: Array, columns: Array, coef: Array, pool: WorkerPool, symmetric: bool = False
@@ -97,7 +110,7 @@ class Panels(NamedTuple):
         `coef` has at most 63 columns. If `symmetric`, the rows are the columns, and only the lower
         triangle is computed.
         """
-        (count, _, lanes), k = panels.shape, math.prod(coef.shape[1:])
+        count, lanes, k = len(panels), PARTS * panels.shape[3], math.prod(coef.shape[1:])
         weights = np.zeros((k, len(coef) + lanes), panels.dtype)
         weights[:, : len(coef)] = coef.T
         out, mirrored = np.zeros((count, k, lanes)), np.zeros((GROUPS, k, len(coef) * symmetric))
@@ -118,10 +131,13 @@ class Panels(NamedTuple):
         return entries * (12 + self.terms) * self.z[2].itemsize / 128
 
 
-def _workspace(panels: Array) -> tuple[Array, Array]:
-    """Room for `_list_terms`, and for a `_tile` with one more row."""
-    _, features, lanes = panels.shape
-    return np.empty((_RUN // 4, features), np.uint32), aligned((_RUN + 1, lanes), panels.dtype)
+def _workspace(panels: Array) -> tuple[_Groups, Array]:
+    """Room for `_group`, and for a `_tile` with one more row."""
+    features, lanes = panels.shape[2], PARTS * panels.shape[3]
+    terms = np.empty((_RUN // 4, features), np.uint32)
+    return (terms, np.empty((_RUN // 4, 4 * features), panels.dtype)), aligned(
+        (_RUN + 1, lanes), panels.dtype
+    )
 
 
 def _height(count: int, work: float) -> int:
@@ -218,16 +234,23 @@ def _compress(
 
 @compiled(_nrt=False)
 def _pack(z: _Rows, rows: Array, panels: Array) -> None:
-    (pointers, places, values, offsets), (_, height, lanes) = z, panels.shape
+    (pointers, places, values, offsets), (_, _, height, narrow) = z, panels.shape
     for i in range(len(rows)):
-        p, lane, start = i // lanes, i % lanes, pointers[rows[i]]
-        if not lane:
-            for k in range(height):
-                store(panels, (p, k, 0), zeros(panels))
+        p, part, lane = i // (PARTS * narrow), i // narrow % PARTS, i % narrow
+        if not (part or lane):
+            for k in range(PARTS * height):
+                store(panels, (p * PARTS * height + k) * narrow, _zeros_narrow(panels))
+        start = pointers[rows[i]]
         shared = start if len(places) < len(values) else np.uint64(0)
         for t in range(start, pointers[rows[i] + 1]):
-            panels[p, places[t - shared], lane] = values[t]
-        panels[p, height - 1, lane] = offsets[rows[i]]
+            panels[p, part, places[t - shared], lane] = values[t]
+        panels[p, part, height - 1, lane] = offsets[rows[i]]
+
+
+@compiled(inline="always")
+def _feature(panels: Array, p: int, t: int) -> Any:
+    """Feature t of the rows of panel p, as a SIMD vector."""
+    return joined(_load_narrow(panels, (p, 0, t, 0)), _load_narrow(panels, (p, PARTS - 1, t, 0)))
 
 
 @compiled(_nrt=False, no_cpython_wrapper=True, forceinline=True)
@@ -238,61 +261,70 @@ def column(panels: Array, p: int, z: _Rows, degree: int, j: int) -> Any:
     if degree == _DIFFERENCES:
         inner = zeros(panels)
         for t in range(start, stop):
-            step = values[t] - load(panels, (p, t - start, 0))
+            step = values[t] - _feature(panels, p, t - start)
             inner = inner - step * step
     else:
-        inner = load(panels, (p, panels.shape[1] - 1, 0)) + offsets[j]
+        inner = _feature(panels, p, panels.shape[2] - 1) + offsets[j]
         shared = start if len(places) < len(values) else np.uint64(0)
         for t in range(start, stop):
-            inner = inner + values[t] * load(panels, (p, places[t - shared], 0))
+            inner = inner + values[t] * _feature(panels, p, places[t - shared])
     return exp2(inner) if degree <= 0 else power(inner, degree)
 
 
 @compiled(inline="always")
-def _list_terms(z: _Rows, degree: int, columns: Array, terms: Array) -> int:
-    """Row g of `terms` gets the features in which any of the g-th four dense columns is not 0.
+def _group(z: _Rows, degree: int, columns: Array, groups: _Groups) -> int:
+    """Pack dense columns in groups of four, without the features in which all four are 0.
 
-    Its last entry is their number, and if that is all, they are not listed.
     Returns how many columns are in these groups.
     """
-    pointers, places, values, _ = z
+    (pointers, places, values, _), (terms, factors) = z, groups
     d = np.uint64(len(places))
-    groups = len(columns) // 4 if degree != _DIFFERENCES and len(places) < len(values) else 0
-    for g in range(groups):
+    whole = len(columns) // 4 if degree != _DIFFERENCES and len(places) < len(values) else 0
+    for g in range(whole):
         i, j = pointers[columns[4 * g]], pointers[columns[4 * g + 1]]
         m, n = pointers[columns[4 * g + 2]], pointers[columns[4 * g + 3]]
-        count = 0
+        count = np.uint64(0)
         for t in range(d):
-            size = abs(values[i + t]) + abs(values[j + t]) + abs(values[m + t]) + abs(values[n + t])
-            terms[g, t] = size != 0
-            count += size != 0
-        terms[g, d], place = count, 0
-        if count < len(places):
-            for t in range(d):
-                is_used, terms[g, place] = terms[g, t], t
-                place += is_used
-    return 4 * groups
+            a, b, c, e = values[i + t], values[j + t], values[m + t], values[n + t]
+            at = np.uint64(4) * count
+            factors[g, at], factors[g, at + np.uint64(1)] = a, b
+            factors[g, at + np.uint64(2)], factors[g, at + np.uint64(3)] = c, e
+            terms[g, count] = t
+            count += np.uint64(abs(a) + abs(b) + abs(c) + abs(e) != 0)
+        terms[g, d] = count
+    return 4 * whole
 
 
 @compiled(inline="always")
 def _tile(
-    panels: Array, p: int, z: _Rows, degree: int, run: Array, terms: Array, done: int, tile: Array
+    panels: Array,
+    p: int,
+    z: _Rows,
+    degree: int,
+    run: Array,
+    groups: _Groups,
+    done: int,
+    tile: Array,
 ) -> None:
     """tile[k] = column `run[k]` on the rows of panel p. The first `done` are in groups."""
-    (pointers, _, values, offsets), features = z, panels.shape[1] - 1
-    for k in range(0, done, 4):  # Four dense columns share each load of the panel.
-        i, j, m, n = run[k], run[k + 1], run[k + 2], run[k + 3]
-        zi, zj, zm, zn = pointers[i], pointers[j], pointers[m], pointers[n]
-        count = terms[k // 4, features]
-        for part in range(VECTOR_BYTES // NARROW_BYTES):
-            lane = part * NARROW_BYTES // panels.itemsize
-            own = _load_narrow(panels, (p, features, lane))
-            a, b, c, d = own + offsets[i], own + offsets[j], own + offsets[m], own + offsets[n]
-            for s in range(np.uint64(count)):
-                t = np.uint64(terms[k // 4, s]) if count < features else s
-                x = _load_narrow(panels, (p, t, lane))
-                a, b = a + values[zi + t] * x, b + values[zj + t] * x
-                c, d = c + values[zm + t] * x, d + values[zn + t] * x
+    offsets, (terms, factors), features = z[3], groups, panels.shape[2] - 1
+    for part in range(PARTS):
+        lane = part * NARROW_BYTES // panels.itemsize
+        own = _load_narrow(panels, (p, part, features, 0))
+        for k in range(0, done, 4):  # Four dense columns share each load of the panel.
+            a, b = own + offsets[run[k]], own + offsets[run[k + 1]]
+            c, d = own + offsets[run[k + 2]], own + offsets[run[k + 3]]
+            g = np.uint64(k // 4)
+            for s in range(np.int64(terms[g, features])):
+                x = _load_narrow(panels, (p, part, np.uint64(terms[g, np.uint64(s)]), 0))
+                a, b = (
+                    a + factors[g, np.uint64(4 * s + 0)] * x,
+                    b + factors[g, np.uint64(4 * s + 1)] * x,
+                )
+                c, d = (
+                    c + factors[g, np.uint64(4 * s + 2)] * x,
+                    d + factors[g, np.uint64(4 * s + 3)] * x,
+                )
             store(tile, (k, lane), a)
             store(tile, (k + 1, lane), b)
             store(tile, (k + 2, lane), c)
@@ -310,18 +342,18 @@ def _fill(
     z: _Rows,
     degree: int,
     columns: Array,
-    terms: Array,
+    groups: _Groups,
     tile: Array,
     out: Array,
     first: int,
 ) -> None:
     """`Panels.fill` for the panels whose first row is `first`."""
-    lanes = panels.shape[2]
+    lanes = tile.shape[1]
     for start in range(0, len(columns), _RUN):
         run = columns[start : start + _RUN]
-        grouped = _list_terms(z, degree, run, terms)
+        grouped = _group(z, degree, run, groups)
         for p in range(len(panels)):
-            _tile(panels, p, z, degree, run, terms, grouped, tile)
+            _tile(panels, p, z, degree, run, groups, grouped, tile)
             row = first + p * lanes
             for k in range(len(run)):
                 if row + lanes <= out.shape[1]:
@@ -345,7 +377,7 @@ def _add_products(
     z: _Rows,
     degree: int,
     columns: Array,
-    terms: Array,
+    groups: _Groups,
     tile: Array,
     weights: Array,
     out: Array,
@@ -356,17 +388,17 @@ def _add_products(
 
     Unless `mirrored` is empty, it gets the products of the transposed tiles below the diagonal.
     """
-    lanes, symmetric = panels.shape[2], mirrored.size > 0
+    lanes, symmetric = tile.shape[1], mirrored.size > 0
     for start in range(0, len(columns), _RUN):
         run = columns[start : start + _RUN]
-        grouped, is_used = _list_terms(z, degree, run, terms), 0
+        grouped, is_used = _group(z, degree, run, groups), 0
         for c in range(len(weights)):
             is_used |= _has_nonzero(weights, c, start, len(run)) << c
         for p in range(len(panels)):
             row = first + p * lanes
             if symmetric and start > row:
                 continue
-            _tile(panels, p, z, degree, run, terms, grouped, tile)
+            _tile(panels, p, z, degree, run, groups, grouped, tile)
             for c in range(len(weights)):
                 if is_used >> c & 1:
                     sums = zeros(tile)

@@ -11,7 +11,7 @@ import numpy as np
 from cvxmodels.kernel.data.panels import Panels, column, zeros
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.jit import compiled
-from cvxmodels.numerics.simd import aligned, store
+from cvxmodels.numerics.simd import PARTS, aligned, store
 from cvxmodels.numerics.threads import WorkerPool
 
 WIDTH = 64  # A multiple of this many float32 entries is a whole number of SIMD vectors.
@@ -37,7 +37,7 @@ class FusedColumns:
 
     def square(self, chosen: Array, out: Array) -> None:
         rows = self.index[chosen]
-        self.panels.fill(self.panels.packed(rows, self.pool), self.pool, rows, out, len(rows))
+        self.panels.fill(self.panels.packed(rows, self.pool), self.pool, rows, out)
 
     def source(self, diagonal: Array, size: int) -> tuple[Array, tuple[Any, ...]]:
         """A workspace for `square` on all rows, and what `stored_row` needs to fill it."""
@@ -62,7 +62,7 @@ def stored_row(source: Any, workspace: Array, i: int) -> int:
     _, slots, packed, z, degree, index = source
     if slots[i] < 0:
         slots[i] = slots[-1] = slots[-1] + 1
-        slot, lanes = slots[i], packed.shape[2]
+        slot, lanes = slots[i], PARTS * packed.shape[3]
         for p in range(len(packed)):
             store(workspace, (slot, p * lanes), column(packed, p, z, degree, index[i]))
         for t in range(len(packed) * lanes, len(workspace), lanes):

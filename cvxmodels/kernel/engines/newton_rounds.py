@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from cvxmodels.core.job import Job
 from cvxmodels.kernel.engines.active_set import polished
@@ -26,47 +27,52 @@ def _work(order: int, steps: int = 50) -> float:
     return steps * (2e5 + 3 * order**2 + 0.005 * order**3)
 
 
+class Due(NamedTuple):
+    """How many variables a round takes, and whether it is by the interior-point method."""
+
+    order: int
+    is_interior: bool
+
+
 @dataclass
 class NewtonRounds:
     """A polish by the active-set method, or a solve by the interior-point method.
 
     since_interior   SMO's work since the last interior-point round
     while_settled    its work since the last polish, at points whose free set had all but settled
-    is_interior      whether the round that is due is by the interior-point method
     """
 
     memory: float
     since_interior: float = 0.0
     while_settled: float = 0.0
     polishes: int = 0
-    is_interior: bool = False
 
     def add_work(self, work: float, is_settled: bool) -> None:
         self.since_interior += work
         if is_settled:
             self.while_settled += work
 
-    def order_due(self, n: int, free: int) -> int:
-        """How many of n variables a round should take now, or 0 if none is due."""
+    def due(self, n: int, free: int) -> Due | None:
+        """The round that should come now on some of n variables, if any."""
         order = min(n, max(500, 2 * free))
         # A polish that did not end the descent makes the next one wait three times as long.
         polish = self.while_settled > 3**self.polishes * _work(free, _USUAL_STEPS)
         fits = order <= _MOST_ORDER and 40 * order**2 <= self.memory
-        self.is_interior = self.since_interior > _work(order)
-        return order if fits and (polish or self.is_interior) else 0
+        is_interior = self.since_interior > _work(order)
+        return Due(order, is_interior) if fits and (polish or is_interior) else None
 
     def estimates(
-        self, qp: BoxQP, K: Array, old: Array, size: float, goal: float, job: Job
-    ) -> Iterator[tuple[Estimate, float]]:
-        """The rays and points of the round that is due, each with its work. A polish may have none.
+        self, due: Due, qp: BoxQP, K: Array, old: Array, size: float, goal: float, job: Job
+    ) -> Iterator[tuple[Estimate | None, float]]:
+        """The rays and points of a round, each with its work. A polish that fails gives None.
 
         `size` is that of the whole program's objective, and `goal` the relative gap to reach.
         """
-        if not self.is_interior:
+        if not due.is_interior:
             self.while_settled, self.polishes = 0.0, self.polishes + 1
             # A polish aims at 1e-4 of its job's tolerance, which is then 1% of the goal.
-            if (new := polished(qp, K, old, _MOST_STEPS, job.inner(tol=100 * goal))) is not None:
-                yield Estimate(new), _work(qp.n, _USUAL_STEPS)
+            new = polished(qp, K, old, _MOST_STEPS, job.inner(tol=100 * goal))
+            yield None if new is None else Estimate(new), _work(qp.n, _USUAL_STEPS)
             return
         self.since_interior = 0.8 * _work(qp.n)  # What needed one is likely to need another.
         form = KernelForm(K, qp.total, qp.ridge)

@@ -29,7 +29,7 @@ class Round(NamedTuple):
     share: float
 
 
-def usual_size(part: Subproblem, violation: Violation) -> int:
+def _usual_size(part: Subproblem, violation: Violation) -> int:
     """The size of a working set, which leaves a place for the bias in whole SIMD vectors."""
     n = part.qp.n
     count = n // 16 if _is_cached(part) else max(n // 8, min(3 * violation.free, _FREE_SET))
@@ -44,13 +44,13 @@ def next_round(
     Rounds that each hold only some of the free variables converge slowly, as any block coordinate
     descent does. So once the point is no longer far from optimal, a round holds them all.
     """
-    n, count, whole = part.qp.n, usual_size(part, violation), int(_ROOM * violation.free)
-    fits = whole**2 * (4 if part.columns.is_float32 else 8) <= min(_MOST_BYTES, memory / 4)
+    n, count, all_free = part.qp.n, _usual_size(part, violation), int(_ROOM * violation.free)
+    fits = all_free**2 * (4 if part.columns.is_float32 else 8) <= min(_MOST_BYTES, memory / 4)
     if not is_far and count < violation.free and fits:
         # A set that leaves out no variable near the margin can be solved almost to the end.
-        if len(near := violation.near(violation.size)) <= whole:
+        if len(near := violation.near(violation.size)) <= all_free:
             return Round(near, 1e-4 if len(near) < n else 0.0)
-        return Round(violation.working_set(np.flatnonzero(part.qp.free(part.beta)), whole), 0.03)
+        return Round(violation.working_set(np.flatnonzero(part.qp.free(part.beta)), all_free), 0.03)
     is_free = violation.rise[last] == violation.fall[last]
     kept = last[is_free][: count // (2 if _is_cached(part) else 3)]
     # The larger the share of the variables that a round has, the further it should go.

@@ -19,15 +19,16 @@ from collections.abc import Generator, Iterator
 import numpy as np
 
 from cvxmodels.core.job import Job
-from cvxmodels.kernel.data.blocks import TILE, Stored
+from cvxmodels.kernel.data.blocks import TILE
+from cvxmodels.kernel.data.column_store import ColumnStore
 from cvxmodels.kernel.data.gram import Gram
 from cvxmodels.kernel.data.panels import Panels
 from cvxmodels.kernel.engines.box_qp import BoxQP, Estimate
 from cvxmodels.kernel.engines.cached import CachedColumns
 from cvxmodels.kernel.engines.fused import FusedColumns
 from cvxmodels.kernel.engines.low_rank import factor_optimum, thin_factor
-from cvxmodels.kernel.engines.newton_rounds import NewtonRounds
-from cvxmodels.kernel.engines.rounds import LARGEST_SET, SMALLEST_SET, next_round, usual_size
+from cvxmodels.kernel.engines.newton_rounds import Due, NewtonRounds
+from cvxmodels.kernel.engines.rounds import LARGEST_SET, SMALLEST_SET, next_round
 from cvxmodels.kernel.engines.small_smo import small_smo
 from cvxmodels.kernel.engines.subproblem import Columns, Subproblem, Workspace
 from cvxmodels.kernel.engines.violation import Violation
@@ -78,7 +79,7 @@ class _Decomposition:
 
     def __post_init__(self) -> None:
         n, job = self.qp.n, self.job
-        self.scale, self.goal = float(self.gram.diagonal[self.rows].max()) or 1.0, 0.5 * job.tol
+        self.scale, self.goal = self.gram.largest_among(self.rows), 0.5 * job.tol
         self.value, self.noise, self.idle_left = 0.0, _NOISE32, _IDLE_ROUNDS
         self.last_recomputed = np.zeros(n)  # the point at which the gradient last had no drift
         self.workspace = Workspace()
@@ -138,7 +139,7 @@ class _Decomposition:
         qp, chosen = part.qp, np.empty(0, np.intp)
         columns = part.columns
         # A restriction computes its columns anew, which pays less if these are all in the cache.
-        holds_all = isinstance(columns, CachedColumns) and len(columns.cache) == qp.n
+        holds_all = isinstance(columns, CachedColumns) and len(columns.cache) >= qp.n
         few = qp.n * (0.2 if holds_all else 0.6)
         while self.idle_left and not (self._out_of_time() or self._low_rank_is_due()):
             violation = part.violation()
@@ -148,19 +149,19 @@ class _Decomposition:
             if not violation.size > (floor := max(enough, self._floor(part, violation))):
                 return
             near = violation.near(violation.size / 2)
-            if qp.n > min(usual_size(part, violation), SMALLEST_SET) and len(near) <= few:
+            if qp.n >= SMALLEST_SET and len(near) <= few:
                 inner = part.restricted(near)
                 yield from self._descend(inner, max(enough, violation.size / 1000))
                 if self._out_of_time():
                     return
-                if self._count_moves(part, near, inner.beta):
+                if self._charge_moves(part, near, inner.beta):
                     rows = part.within_reach(near, inner, violation)
                     part.adopt(near, inner.beta, inner.gradient, rows)
                     chosen = chosen[:0]
                     continue
-            if order := self.newton.order_due(qp.n, violation.free):
-                chosen = violation.working_set(np.flatnonzero(qp.free(part.beta)), order)
-                values, gradient = (yield from self._newton_round(part, chosen)), None
+            if due := self.newton.due(qp.n, violation.free):
+                chosen = violation.working_set(np.flatnonzero(qp.free(part.beta)), due.order)
+                values, gradient = (yield from self._newton_round(due, part, chosen)), None
             else:
                 is_far = violation.size > self.far
                 chosen, share = next_round(part, violation, chosen, is_far, self.memory)
@@ -187,14 +188,19 @@ class _Decomposition:
         wanted = self.goal * abs(self.value)
         return violation.size_for(wanted) if violation.gap > wanted else violation.size
 
-    def _newton_round(self, part: Subproblem, chosen: Array) -> Generator[Estimate, None, Array]:
+    def _newton_round(
+        self, due: Due, part: Subproblem, chosen: Array
+    ) -> Generator[Estimate, None, Array]:
         """The best values of the chosen variables, with the others held, in float64."""
         places, old, held = part.places[chosen], part.beta[chosen], self.beta.copy()
         held[places] = 0
         qp = self.qp.restricted(places, held, self.qp.target[places] - self._product(places, held))
         self.gram.square(self.rows[places], K := np.empty((qp.n, qp.n)), self.pool)
-        for point, work in self.newton.estimates(qp, K, old, abs(self.value), self.goal, self.job):
+        estimates = self.newton.estimates(due, qp, K, old, abs(self.value), self.goal, self.job)
+        for point, work in estimates:
             self.work += work
+            if point is None:
+                break
             if not point.ray:
                 # So long a step makes a float32 gradient drift, and the descent must end.
                 self.idle_left = 0 if part.columns.is_float32 else max(0, self.idle_left - 2)
@@ -234,7 +240,7 @@ class _Decomposition:
             self.beta, self.last_recomputed = beta, beta.copy()
             self.newton.add_work(math.inf, is_settled=False)  # An interior-point round is now due.
 
-    def _count_moves(self, part: Subproblem, chosen: Array, values: Array) -> int:
+    def _charge_moves(self, part: Subproblem, chosen: Array, values: Array) -> int:
         """How many variables these values move. Their columns are added to the work."""
         count = int(np.count_nonzero(values != part.beta[chosen]))
         self.work += 0.3 * part.qp.n * count
@@ -250,7 +256,7 @@ class _Decomposition:
     ) -> None:
         """Take a round's values. The trapezoidal rule gives the objective's change exactly."""
         qp, old, before = part.qp, part.beta[chosen], part.gradient[chosen]
-        if self._count_moves(part, chosen, values) and gradient is not None:
+        if self._charge_moves(part, chosen, values) and gradient is not None:
             part.adopt(chosen, values, gradient, np.ones(qp.n, bool))
         else:
             part.move(chosen, values)
@@ -273,15 +279,19 @@ class _Decomposition:
         return whole._replace(columns=self._cached(np.float64))
 
     def _first_columns(self) -> Columns:
-        is_stored = self.gram.kernel.mercer and isinstance(self.gram.source, Stored)
-        panels = None if is_stored else self.gram.panels(np.float32, self.scale)
+        if store := self.gram.column_store:
+            panels = self.gram.panels(np.float32) if self.scale == 1 else None
+            return self._cached(np.float32, panels, store)
+        panels = self.gram.panels(np.float32, self.scale)
         if panels and panels.terms <= _MOST_FUSED_TERMS:
             return FusedColumns(panels, self.scale, self.rows, self.pool)
         return self._cached(np.float32 if panels or 1e-20 < self.scale < 1e20 else float, panels)
 
-    def _cached(self, dtype: type, panels: Panels | None = None) -> CachedColumns:
+    def _cached(
+        self, dtype: type, panels: Panels | None = None, store: ColumnStore | None = None
+    ) -> CachedColumns:
         gram, memory = self.gram, self.memory
-        return CachedColumns(gram, panels, self.scale, self.rows, dtype, memory, self.pool)
+        return CachedColumns(gram, panels, self.scale, self.rows, dtype, memory, self.pool, store)
 
     def _relative_gap(self, whole: Subproblem) -> float:
         return whole.violation().gap / (abs(self.qp.value(whole.beta, whole.gradient)) or 1e-300)
@@ -319,8 +329,13 @@ class _Decomposition:
 
     def _out_of_time(self) -> bool:
         """Whether the certificate needs the time that is left, and half a second more."""
-        needed = self.column_seconds and self.column_seconds * np.count_nonzero(self.beta) - 0.5
+        needed = self.column_seconds and self.column_seconds * self._columns_to_compute() - 0.5
         return self.job.remaining() <= max(0, needed)
+
+    def _columns_to_compute(self) -> int:
+        """The support vectors whose columns the certificate will not find in a store."""
+        support, store = np.flatnonzero(self.beta), self.gram.column_store
+        return int(np.count_nonzero(store.slot_of[support] < 0)) if store else len(support)
 
     def _column_seconds(self) -> float:
         """What each support vector adds to the certificate's time, from a timed product."""

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from cvxmodels.kernel.data import gram as gram_module
 from cvxmodels.kernel.data.gram import Gram
 from cvxmodels.kernel.data.panels import load, panels_of
-from cvxmodels.kernels import RBF, Polynomial
+from cvxmodels.kernels import RBF
 from cvxmodels.numerics import machine
 from cvxmodels.numerics.jit import compiled
 from cvxmodels.numerics.simd import LN2, VECTOR_BYTES, exp2, store
@@ -51,7 +51,7 @@ def test_entries_and_enclosures_hold(shape, density, form, unit, outlier, monkey
     kernel, described = both_kernels(min(0.3 / unit / unit, 1e307), *shape)
     gram, K, index = Gram(kernel, form(X)), exact_gram(described, X), np.arange(14)
     panels, computed, sizes = gram.panels(np.float64), np.empty((14, 14)), gram.blocks.sizes
-    gram.filler(index, WorkerPool(), panels)(index, computed, 14)
+    gram.filler(index, WorkerPool(), panels)(index, computed)
     allowed = np.minimum.outer(panels.errors, panels.errors) * np.outer(sizes, sizes)
     assert (abs(exact(computed) - K) <= allowed).all()
     # Many copies of these rows span several tiles, and have a product that is known exactly.
@@ -80,15 +80,6 @@ def test_products_on_any_rows_do_not_depend_on_the_threads(n, monkeypatch):
     assert (results[0] == results[1]).all()
     expected = RBF(0.3)(X, X) @ coef
     np.testing.assert_allclose(results[0], expected[np.concatenate(picks)], atol=1e-11)
-
-
-@pytest.mark.parametrize("kernel", [RBF(0.3), Polynomial(2), RBF(0.3) + 1], ids=repr)
-@pytest.mark.parametrize("n", [530, 790])
-def test_the_stored_matrix_is_the_kernel(kernel, n):
-    X = np.random.default_rng(0).normal(size=(n, 4))
-    gram = Gram(kernel, X)
-    with gram.stored():
-        np.testing.assert_allclose(gram.source.K, kernel(X, X), atol=1e-11)
 
 
 @pytest.mark.parametrize("shape", [("rbf", 1, 0), ("polynomial", 3, 1)], ids=str)
