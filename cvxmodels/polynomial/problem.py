@@ -35,7 +35,12 @@ from cvxmodels.polynomial.algebra.squares import TypedSquares, typed_squares
 from cvxmodels.polynomial.algebra.typesetting import typeset
 from cvxmodels.polynomial.certificate.combination import COMBINATION, Combinations
 from cvxmodels.polynomial.certificate.contradiction import moved
-from cvxmodels.polynomial.certificate.interval import interval, is_descent_curve, termwise_bound
+from cvxmodels.polynomial.certificate.interval import (
+    Judgement,
+    is_descent_curve,
+    judge,
+    termwise_bound,
+)
 from cvxmodels.polynomial.certificate.least_violation import LeastViolation
 from cvxmodels.polynomial.certificate.near_zero import Variation
 from cvxmodels.polynomial.certificate.point import FeasiblePoint, check_point, prove
@@ -333,7 +338,9 @@ class PolynomialProblem(HardProblem):
         given = np.array(primal["x"], float) if "x" in primal else None
         best = None if given is None else check_point(program, given)
         best = best or min(minimizers, key=lambda point: point.upper, default=None)
-        x, best = best.x if best else given, best and prove(program, self.frame, best)
+        x = best.x if best else given
+        if best:
+            best = prove(program, self.frame, best)
         if not best and x is not None and (best := self.least_violation.accepted(x)):
             judged = (check_point(program, x) or self.least_violation.accepted(x) for x in listed)
             minimizers = list(filter(None, judged))
@@ -343,18 +350,20 @@ class PolynomialProblem(HardProblem):
             own = len(self.names)
             found = {"x": best.x[:own], "minimizers": np.reshape(rows, (-1, n))[:, :own]}
         kept = {"typed": 1.0} if self.typed and self.typed.floor > bound else dual
-        bound = self.bound_beside(best, kept, max(bound, self.trivial_bound))
-        proof = self.interval(bound, best, dual)
-        if kept is not dual and proof.scale > self.interval(bound, best, kept).scale:
+        bound = self.bound_for_moved_problem(best, kept, max(bound, self.trivial_bound))
+        proof = self.judged(bound, best, dual).proof
+        if dual and kept is not dual and proof.scale > self.judged(bound, best, kept).proof.scale:
             kept = {**dual, **kept}  # Only the identity shows that no other well is lower.
         return dataclasses.replace(proof, primal=found, dual=kept)
 
-    def interval(self, bound: float, point: FeasiblePoint | None, dual: Point) -> Certificate:
+    def judged(self, bound: float, point: FeasiblePoint | None, dual: Point) -> Judgement:
         """The certificate without its witnesses. `dual` only helps to measure a gap around 0."""
         identity = partial(stored_identity, self.program, dual)
-        return interval(self.program, self.variation, bound, point, identity)
+        return judge(self.program, self.variation, bound, point, identity)
 
-    def bound_beside(self, point: FeasiblePoint | None, dual: Point, bound: float) -> float:
+    def bound_for_moved_problem(
+        self, point: FeasiblePoint | None, dual: Point, bound: float
+    ) -> float:
         """The `bound` from `dual`, lowered to hold for the moved problem if the point needs one.
 
         Any number bounds a problem that has no exact solution.

@@ -102,6 +102,14 @@ def test_a_contradiction_in_the_last_digits_does_not_make_every_point_optimal():
     assert solution.value == pytest.approx(-1.30542848)
 
 
+def test_the_search_does_not_stop_at_a_bound_that_the_moved_problem_lacks():
+    """Each term is ≥ 0 as typed, but z·x has no bound once x may be below 0."""
+    constraints = ["x + 1 >= 1", "x + 1 <= 1 - 1e-15", "z >= 0", "w >= 0"]
+    solution = solve("1 + z*x + z*w", *constraints, time_limit=0.3)
+    assert solution.x[1] < 0 and solution.lower == -np.inf
+    assert not any(attempt.outcome.endswith("optimal") for attempt in solution.attempts)
+
+
 @pytest.mark.parametrize(
     "constraints",
     [
@@ -314,6 +322,15 @@ def test_a_relaxation_is_not_optimal_in_the_higher_well():
     moments = model.frame.inward(np.array([1.3])) ** model.exponents[:, 0]
     checked = cm.certify(model, {"point": [1.3], "moments": moments}, cm.solve(model).dual)
     assert -1e-7 < checked.lower <= 0 < checked.upper < 1e-9 and checked.status == "bracketed"
+
+
+@pytest.mark.parametrize("relation", [">= 0", "<= 1e-9"])
+def test_a_constraint_on_the_objective_does_not_hide_a_lower_well(relation):
+    f = sympy.expand(sympy.sympify("(13/10 - x)*(1234567891/10^9*(x - 3/10) + 1/10^10)"))
+    solution = solve(f, "0.3 <= x <= 1.3", f"{f} {relation}")
+    assert solution.status == "optimal" and solution.x == pytest.approx([1.3])
+    checked = cm.certify(solution.problem, {"x": [0.3 + 1e-16]}, solution.dual)
+    assert checked.upper >= 1e-10 and checked.status == "bracketed"
 
 
 def test_wells_that_tie_are_all_optimal():

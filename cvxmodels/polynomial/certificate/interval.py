@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,13 +22,20 @@ from cvxmodels.polynomial.certificate.wells import LazyIdentity, survey
 MAX_CURVE_DEGREE = 4
 
 
-def interval(
+class Judgement(NamedTuple):
+    """A certificate, and a point in a lower well if one showed while its gap was measured."""
+
+    proof: Certificate
+    lower_well: FeasiblePoint | None
+
+
+def judge(
     program: PolyProgram,
     variation: Variation,
     bound: float,
     point: FeasiblePoint | None,
     identity: LazyIdentity | None = None,
-) -> Certificate:
+) -> Judgement:
     """The certificate, in the user's sense and without witnesses, from a bound and a point.
 
     An `identity` for the problem may show that no other well is lower.
@@ -47,9 +55,9 @@ def interval(
         must_meet = spacing.denominator == 1 and low < high and -(2**53) < high < 2**53
     lower = -math.inf if low == -math.inf else round_down(Fraction(low))
     upper = math.inf if high == math.inf else round_up(Fraction(high))
-    scale, rounding, caveats = 0.0, 0.0, []
+    scale, rounding, caveats, lower_well = 0.0, 0.0, [], None
     if point and -math.inf < lower <= 0 <= upper and lower < upper:
-        scale = survey(variation, point.x, lower, upper, identity).scale
+        scale, lower_well = survey(variation, point.x, lower, upper, identity)
         # Only an exact fit is excused its rounding. Far from the origin, that can be any size.
         rounding = variation.rounding(point) if lower == 0 else 0.0
     if point and not point.proved:
@@ -60,9 +68,10 @@ def interval(
         )
         caveats.append(Caveat("lower" if program.maximize else "upper", reason))
     ends = (0.0 - upper, 0.0 - lower) if program.maximize else (lower, upper)
-    return Certificate(
+    proof = Certificate(
         *ends, scale=scale, caveats=tuple(caveats), rounding=rounding, on_lattice=must_meet
     )
+    return Judgement(proof, lower_well)
 
 
 def _is_homogeneous(program: PolyProgram) -> bool:

@@ -63,17 +63,10 @@ def least_rise(program: PolyProgram, u: Array, fixed: Array) -> float:
     return float(multipliers[binding & inequality].min(initial=curvature))
 
 
-def level_flat(program: PolyProgram, u: Array) -> Array | None:
-    """A basis of the directions from u that keep f and the binding linear constraints constant.
-
-    The result is None if f is a binding constraint plus a constant, for then no point is lower.
-    """
+def level_flat(program: PolyProgram, u: Array) -> Array:
+    """A basis of the directions from u that keep f and the binding linear constraints constant."""
     evaluator, free = Evaluator(program, np.zeros(program.n, bool)), np.ones(program.n, bool)
     slopes, _, binding = _first_order(evaluator, evaluator.powers(u[:, None]), free)
-    f = program.objective.varying()
-    for g in (g.varying() for g in compress(program.constraints, binding)):
-        if len(g) == len(f) and not len(f.times(g.terms()[0][1]) - g.times(f.terms()[0][1])):
-            return None
     linear = binding & np.array([g.degree == 1 for g in program.constraints], bool)
     level = _level_directions(program, u, free, linear)
     return level @ _null_space(slopes[1:][linear] @ level)

@@ -63,8 +63,11 @@ def survey(
         return Survey(safe)
     program, frame = variation.program, variation.surroundings(x)
     restorer, u = Restorer(program, frame), frame.inward(x)
-    if (along := level_flat(restorer.framed, u)) is None:
-        return Survey(rise)
+    if (floor := _constraint_floor(program)) > -math.inf:
+        bottom = _bottom(program, frame, x, _REACH)
+        if bottom and floor >= _level(program, bottom):
+            return Survey(rise)
+    along = level_flat(restorer.framed, u)
     equalities = restorer.framed.equalities
     exact = Small(frame, [*Rows.of(equalities, [_EXACT] * len(equalities))])
     for squares, gap in _squares(variation, restorer.framed, identity, upper, rise):
@@ -75,9 +78,21 @@ def survey(
             return Survey(rise)
         for found in roots(small, frame, soft, max(gap, 0) ** 0.5):
             if (bottoms := _bottoms(restorer, found, x)) is not None:
-                well = _lower_well(program, *bottoms)
-                return Survey(safe if well else rise, well)
+                lowest = min(bottoms[1:], key=lambda point: point.upper)
+                is_lower = lowest.upper < _level(program, bottoms[0])
+                return Survey(safe, lowest) if is_lower else Survey(rise)
     return Survey(safe)
+
+
+def _constraint_floor(program: PolyProgram) -> Fraction | float:
+    """The greatest c for which f = λg + c, with g = 0 or else with g ≥ 0 and λ > 0. Then f ≥ c."""
+    f, floors = program.objective.varying(), []
+    for k, g in enumerate(program.constraints):
+        if g.variables == f.variables and len(rest := g.varying()) == len(f):
+            factor = f.terms()[0][1] / rest.terms()[0][1]
+            if (factor > 0 or k >= len(program.inequalities)) and not len(f - rest.times(factor)):
+                floors.append(program.objective.offset - factor * g.offset)
+    return max(floors, default=-math.inf)
 
 
 def _squares(
@@ -153,11 +168,8 @@ def _bottom(program: PolyProgram, frame: Frame, x: Array, reach: float) -> Feasi
     return near.restore(ends.points[0]) if stayed else None
 
 
-def _lower_well(
-    program: PolyProgram, own: FeasiblePoint, *others: FeasiblePoint
-) -> FeasiblePoint | None:
-    """The lowest of the others, if it is lower by more than rounding."""
-    f, lowest = program.objective, min(others, key=lambda point: point.upper)
-    level = own.value - _INSIDE * f.sensitivity(exact_point(own.x))
-    level -= _BOTTOM * abs(f).at(exact_point(abs(own.x)))
-    return lowest if lowest.upper < level else None
+def _level(program: PolyProgram, bottom: FeasiblePoint) -> Fraction:
+    """A value below this is lower than the bottom of a well by more than rounding."""
+    f = program.objective
+    level = bottom.value - _INSIDE * f.sensitivity(exact_point(bottom.x))
+    return level - _BOTTOM * abs(f).at(exact_point(abs(bottom.x)))

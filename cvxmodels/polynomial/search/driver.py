@@ -9,7 +9,6 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -25,8 +24,8 @@ from cvxmodels.numerics.verified.rounding import round_up
 from cvxmodels.polynomial.algebra import monomials as mono
 from cvxmodels.polynomial.algebra.frame import Frame
 from cvxmodels.polynomial.certificate.combination import COMBINATION
-from cvxmodels.polynomial.certificate.wells import RESOLVED, survey
-from cvxmodels.polynomial.certificate.witness import stored_identity
+from cvxmodels.polynomial.certificate.interval import Judgement
+from cvxmodels.polynomial.certificate.wells import RESOLVED
 from cvxmodels.polynomial.engines.work import ASSEMBLY, fits
 from cvxmodels.polynomial.lasserre_solution import RelaxationSolution
 from cvxmodels.polynomial.relaxation import products
@@ -56,7 +55,7 @@ class PolynomialSearch(Search):
         self.dual: Point = {}
         self.floor = problem.trivial_bound
         self.refusal = ""
-        self._judged: tuple[tuple[float, ...], tuple[Certificate, bool]] | None = None
+        self._judged: tuple[tuple[object, ...], tuple[Judgement, bool]] | None = None
 
     @property
     def upper(self) -> float:
@@ -68,28 +67,31 @@ class PolynomialSearch(Search):
 
     @property
     def proof(self) -> Certificate:
-        return self.verdict or self._chosen()[0]
+        return self.verdict or self._chosen()[0].proof
 
-    def _chosen(self) -> tuple[Certificate, bool]:
+    def _chosen(self) -> tuple[Judgement, bool]:
         """The certificate, and whether it is the tree's.
 
         An identity that closes the gap stands even if the tree's bound is higher, since around 0 a
         tree is held to a stricter measure.
         """
-        state = self.lower, self.floor, self.branching.lower, self.upper
+        best = self.local.best
+        state = self.lower, self.floor, self.branching.lower, self.upper, best and best.x.tobytes()
         if self._judged is None or self._judged[0] != state:
-            proof = self.judged(max(self.lower, self.floor))
-            by_tree = self.branching.lower > self.lower
+            chosen = self.judged(max(self.lower, self.floor))
+            by_tree = self.branching.lower > self.lower  # A tree has no bound for a moved problem.
             if by_tree:
-                other = self.problem.interval(self.best_bound, self.local.best, {})
-                by_tree = not proof.gap <= self.job.tol < other.gap
-                proof = other if by_tree else proof
-            self._judged = state, (proof, by_tree)
+                other = self.problem.judged(self.best_bound, best, {})
+                by_tree = not chosen.proof.gap <= self.job.tol < other.proof.gap
+                chosen = chosen._replace(proof=other.proof) if by_tree else chosen
+            self._judged = state, (chosen, by_tree)
         return self._judged[1]
 
-    def judged(self, bound: float) -> Certificate:
+    def judged(self, bound: float) -> Judgement:
         """The certificate from this bound, the best point and the best identity."""
-        return self.problem.interval(bound, self.local.best, self.dual)
+        problem, best = self.problem, self.local.best
+        bound = problem.bound_for_moved_problem(best, self.dual, bound)
+        return problem.judged(bound, best, self.dual)
 
     def interval(self) -> tuple[float, float]:
         return self.proof.lower, self.proof.upper
@@ -196,14 +198,9 @@ class PolynomialSearch(Search):
 
     def take_lower_wells(self) -> None:
         """Move to a lower well, if the certificate finds one as it judges an interval around 0."""
-        best, variation = self.local.best, self.problem.variation
-        if not (best and self.proof.scale) or self.job.expired():
-            return
-        if self.proof.scale < variation.weakest(best.x):
-            identity = partial(stored_identity, self.program, self.dual)
-            if well := survey(variation, best.x, self.best_bound, self.upper, identity).lower_well:
-                self.local.offer(well)
-                self.local.minima.append(well)
+        if not (self.verdict or self.job.expired()) and (well := self._chosen()[0].lower_well):
+            self.local.offer(well)
+            self.local.minima.append(well)
 
     def look_for_conflict(self) -> None:
         """Constraints may contradict each other by less than the relaxations' accuracy.
@@ -352,7 +349,7 @@ class PolynomialSearch(Search):
             if verdict := self.problem.check_ray({}, dual):
                 self.verdict, self.solver = verdict, solution.solver
         elif self.lower < bound < math.inf and not solution.certificate.verdict:
-            bound = self.problem.bound_beside(self.local.best, dual, bound)
+            bound = self.problem.bound_for_moved_problem(self.local.best, dual, bound)
             if bound > self.lower:
                 self.lower, self.dual, self.solver = bound, dual, solution.solver
         self.local.follow_moments(solution, self.closed())

@@ -52,7 +52,7 @@ def hierarchy_rows(
         power = f", denominator {model.denominator}" if model.denominator else ""
         name = f"order {model.order}{power}"
         best = sense * search.upper if search.local.best else None
-        tight = empty or search.judged(bound).status(job.tol) == "optimal"
+        tight = empty or search.judged(bound).proof.status(job.tol) == "optimal"
         yield HierarchyRow(
             name, sense * bound, best, tight, job.elapsed() - began, details, solution
         )

@@ -18,7 +18,7 @@ from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.rounding import round_up
 from cvxmodels.polynomial.algebra import monomials as mono
 from cvxmodels.polynomial.algebra.program import PolyProgram
-from cvxmodels.polynomial.certificate.interval import interval, lattice
+from cvxmodels.polynomial.certificate.interval import judge, lattice
 from cvxmodels.polynomial.certificate.lifting import CLIQUES, Lifting, with_columns
 from cvxmodels.polynomial.certificate.near_zero import Variation
 from cvxmodels.polynomial.certificate.region import Box
@@ -97,7 +97,7 @@ class SpatialTree(BestFirst[Box, State]):
             origin, spacing = values
             # Any bound above the next lower value is rounded up to the best one.
             above = origin + spacing * ((best.upper - origin) // spacing - Fraction(15, 16))
-            must_meet = interval(program, self.variation, -math.inf, best).on_lattice
+            must_meet = judge(program, self.variation, -math.inf, best).proof.on_lattice
             return above if must_meet else min(above, target)
         return target
 
