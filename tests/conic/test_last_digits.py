@@ -9,6 +9,8 @@ import pytest
 import scipy.sparse as sp
 
 import cvxmodels as cm
+from cvxmodels.conic.certificate import feasibility
+from cvxmodels.numerics.verified.ball import Ball
 from tests.conic.catalog import least, most
 from tests.conic.test_honesty import attempt
 from tests.oracle.rational import linear_program
@@ -245,3 +247,14 @@ def test_a_point_far_along_two_planes_does_not_make_them_agree():
     problem = least(total, total == 1, total == 1 + 1e-8)
     duals = dict(zip(problem.constraints, [-1.0, 0.0], strict=True))
     assert cm.certify(problem, {v: [1e12, 1 - 1e12, 0]}, duals).upper == math.inf
+
+
+def test_an_overflow_at_the_least_solution_does_not_make_them_agree(monkeypatch):
+    refined = feasibility._refined
+
+    def overflowing(basis, h, centre, movable):
+        change, residual = refined(basis, h, centre, movable)
+        return change, residual if abs(centre).max() > 1e6 else Ball(residual.mid, math.inf)
+
+    monkeypatch.setattr(feasibility, "_refined", overflowing)
+    test_a_point_far_along_two_planes_does_not_make_them_agree()

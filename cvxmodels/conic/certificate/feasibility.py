@@ -197,6 +197,8 @@ def _solve(
         least = centre * ~movable
         least += correction(G, -accurate_product(G, least, h), basis.stages, movable).mid
         _, residual = _refined(basis, h, least, movable)
+        if not np.isfinite(residual.rad).all():
+            return None
         release = released(least, misses) if (misses := _misses(residual, solved)).any() else None
     if release is None:
         return _Enclosure(Feasible(centre, change, missed=slack))
