@@ -14,8 +14,8 @@ from cvxpy.atoms.geo_mean import GeoMeanApprox
 from cvxpy.atoms.pnorm import PnormApprox
 from cvxpy.transforms.partial_optimize import PartialProblem
 
+from cvxmodels.conic.compiler.constants import value_of
 from cvxmodels.conic.compiler.copier import Copier
-from cvxmodels.conic.compiler.parametrization import value_of
 from cvxmodels.conic.compiler.refusals import shown
 from cvxmodels.conic.symbolic.trees import nodes
 from cvxmodels.conic.user_points import NamedPoint

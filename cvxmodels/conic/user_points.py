@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxmodels.conic.compiler.parametrization import value_of
+from cvxmodels.conic.compiler.constants import value_of
 from cvxmodels.conic.data.hidden import AUXILIARY, FACE, HIDDEN, REDUCTIONS, TANGENT, VECTOR
 from cvxmodels.conic.data.layout import Layout, Slot
 from cvxmodels.conic.data.program import Program

@@ -5,12 +5,14 @@ import numpy as np
 import pytest
 from cvxpy.transforms import indicator
 from cvxpy.transforms.partial_optimize import partial_optimize
+from cvxpy.transforms.suppfunc import SuppFunc
 
 import cvxmodels as cm
 from cvxmodels.numerics.verified import exact
 from tests.conic.catalog import least
 
 x, y, t, s = cp.Variable(3), cp.Variable(3), cp.Variable(), cp.Variable()
+tiny, negative = cp.Parameter(value=1e-9), cp.Parameter(value=-2.0)
 
 
 @pytest.mark.parametrize(
@@ -21,11 +23,48 @@ x, y, t, s = cp.Variable(3), cp.Variable(3), cp.Variable(), cp.Variable()
         (least(cp.sqrt(t) ** 0 + t, t >= -1), 1),
         (least(t, 1j * ((1e-7 + 1j) * t) <= 1, t >= 1), 1),
         (least(cp.abs(t - 1) + indicator([shared := t <= 0]), shared), 1),
+        (least(cp.abs(t - 1) + indicator([tiny >= 0]), t <= 0), 1),
+        (least(SuppFunc(y, [cp.abs(y) <= 1])(cp.Constant([1.0, 2, 3]))), 6),
+        (least(negative**3 * cp.square(t), t >= -1, t <= 1), -8),
     ],
 )
 def test_the_program_is_the_problem_as_stated(problem, optimum):
     found = cm.solve(problem)
     assert found.proved and found.lower <= optimum <= found.upper
+
+
+@pytest.mark.parametrize(
+    "term",
+    [
+        indicator([cp.Constant(1e-5) <= 0]),
+        indicator([tiny == 0]),
+        indicator([cp.SOC(5 - tiny, cp.Constant([3.0, 4]))]),
+        partial_optimize(least(tiny, tiny <= 0), []),
+        partial_optimize(least(cp.abs(s), tiny <= 0), [s]),
+    ],
+)
+def test_a_constraint_on_constants_has_no_tolerance(term):
+    found = cm.solve(least(cp.abs(t) + term))
+    assert found.proved and found.status == "infeasible"
+
+
+@pytest.mark.parametrize(
+    ("term", "reason"),
+    [
+        (cp.inv_pos(negative), "domain"),
+        (cp.quad_over_lin(t, negative), "domain"),
+        (cp.matrix_frac(np.ones(2), negative * np.eye(2)), "domain"),
+        (cp.lambda_max(np.ones((2, 2)) + tiny * np.tri(2)), "domain"),
+        (cp.Variable(bounds=[cp.inv_pos(negative), 1]), "domain"),
+        (t**4 - t**2 + cp.inv_pos(negative), "domain"),
+        (cp.ceil(1 + tiny), "rounding"),
+        (t**4 - t**2 + indicator([tiny <= 0]), "tolerance"),
+        (cp.perspective(t**2 + indicator([tiny <= 0]), cp.Variable(nonneg=True)), "tolerance"),
+    ],
+)
+def test_a_constant_that_cvxpy_would_misread_is_refused(term, reason):
+    with pytest.raises(cm.InvalidInput, match=reason):
+        cm.solve(least(term, t >= 0, t <= 1))
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,8 @@
 """A copy of a user's expressions, with plain variables, and with numbers for Parameters.
 
 The copy also takes each exponent as it was given, and holds each quadratic form in a way that the
-certificate can relate to the user's matrix.
+certificate can relate to the user's matrix. Atoms of constants become numbers. Constraints on
+constants stay constraints, for the certificate to decide.
 """
 
 from __future__ import annotations
@@ -16,6 +17,7 @@ import numpy as np
 import scipy.sparse as sp
 from cvxpy.atoms.affine.affine_atom import AffAtom
 from cvxpy.atoms.affine.wraps import nonneg_wrap
+from cvxpy.atoms.atom import Atom
 from cvxpy.atoms.elementwise.power import Power, PowerApprox
 from cvxpy.atoms.geo_mean import GeoMeanApprox
 from cvxpy.atoms.perspective import PerspectiveAtom
@@ -24,11 +26,12 @@ from cvxpy.atoms.quad_form import QuadForm
 from cvxpy.atoms.suppfunc import SuppFuncAtom
 from cvxpy.transforms.partial_optimize import PartialProblem
 
-from cvxmodels.conic.compiler.parametrization import Parametrization, value_of
+from cvxmodels.conic.compiler.constants import outside_domain, value_of
+from cvxmodels.conic.compiler.parametrization import Parametrization
 from cvxmodels.conic.compiler.quadratic import factor, is_nearly_semidefinite
 from cvxmodels.conic.compiler.refusals import NotConvex, shown
 from cvxmodels.errors import InvalidInput
-from cvxmodels.numerics.arrays import Array, Matrix
+from cvxmodels.numerics.arrays import Array, Matrix, dense
 from cvxmodels.numerics.verified.rounding import EPS
 
 # A factor's relative error widens the interval by about as much. One above this, a tenth of the
@@ -62,7 +65,7 @@ class Copier:
             return _with_real_part(node)
         key = id(node), outermost
         if key not in self._done:
-            self._done[key] = node, self._copy(node, outermost)
+            self._done[key] = node, _folded(self._copy(node, outermost))
         return self._done[key][1]
 
     def _copy(self, node: Any, outermost: bool) -> Any:
@@ -79,6 +82,8 @@ class Copier:
         if isinstance(node, cp.Parameter):
             return _with_real_part(cp.Constant(value_of(node)))
         args = [self(arg) for arg in node.args]
+        if isinstance(node, cp.transforms.indicator):
+            return _indicator(args)
         if isinstance(node, QuadForm) and args[1].is_constant() and node.variables():
             return self._quadratic(node, args[0], args[1].value, outermost)
         if isinstance(node, PowerApprox) and node.p.parameters():
@@ -97,12 +102,14 @@ class Copier:
         if isinstance(node, PerspectiveAtom | SuppFuncAtom):
             _refuse_altered_data(node)
         same = all(map(is_, args, node.args))
-        if isinstance(node, PerspectiveAtom) and not same:
-            # It takes only variables.
+        if isinstance(node, PerspectiveAtom) and not same:  # It takes only variables.
             twins = [cp.Variable(v.shape, **v.attributes) for v in node.args]
-            ties = [twin == arg for twin, arg in zip(twins, args, strict=True)]
-            return _subject_to(node.copy(twins), ties, node.is_convex())
-        return node if same else node.copy(args)
+        elif isinstance(node, SuppFuncAtom) and args[0].is_constant():  # A solver would value it.
+            twins = [cp.Variable(args[0].shape)]
+        else:
+            return node if same else node.copy(args)
+        ties = [twin == arg for twin, arg in zip(twins, args, strict=True)]
+        return _subject_to(node.copy(twins), ties, node.is_convex())
 
     def _quadratic(self, node: Any, x: Any, Q: Any, outermost: bool) -> Any:
         Q = sp.csr_array(Q) if sp.issparse(Q) else np.atleast_2d(Q)
@@ -145,6 +152,23 @@ class Copier:
         return nonneg_wrap(_subject_to(t, [cone, *ties], convex=True))
 
 
+def _folded(node: Any) -> Any:
+    """An atom of constants as its value, which has its true sign: CVXPY takes (-2)³ as positive."""
+    if not _is_nonlinear(node.__class__):
+        return node
+    if node.is_constant() and not node.variables():
+        return _with_real_part(cp.Constant(dense(value_of(node)).reshape(node.shape)))
+    # Only here does CVXPY leave out the domain of an atom that has variables.
+    if type(node) is cp.quad_over_lin and node.args[1].is_constant() and node.args[1].value < 0:
+        raise outside_domain(node)
+    return node
+
+
+@cache
+def _is_nonlinear(kind: type) -> bool:
+    return issubclass(kind, Atom) and not issubclass(kind, AffAtom)
+
+
 def _with_real_part(leaf: Any) -> Any:
     """CVXPY takes a constant for imaginary, and drops its real part, if that is below 1e-5."""
     if not (isinstance(leaf, cp.Constant) and leaf.is_complex() and leaf.is_imag()):
@@ -157,7 +181,8 @@ def _with_real_part(leaf: Any) -> Any:
 def _special(kind: type) -> bool:
     """Asked once for each class, because tests against CVXPY's abstract classes are slow."""
     atoms = QuadForm, Power, PnormApprox, GeoMeanApprox, PerspectiveAtom, SuppFuncAtom
-    return issubclass(kind, (cp.Variable, cp.Parameter, PartialProblem, *atoms))
+    others = cp.Variable, cp.Parameter, PartialProblem, cp.transforms.indicator
+    return issubclass(kind, (*others, *atoms))
 
 
 def _is_zeroth_power(node: Any) -> bool:
@@ -210,8 +235,11 @@ def _refuse_altered_data(node: Any) -> None:
                 f"problem has {shown(part)} in a perspective or a support function, where CVXPY "
                 "miscounts its entries. Write it as an array of ones."
             )
-        leaf = cp.Constant(value_of(part)) if isinstance(part, cp.Parameter) else part
-        if _with_real_part(leaf) is not leaf:
+        is_constant = isinstance(part, cp.Expression) and not part.variables()
+        leaf = cp.Constant(value_of(part)) if is_constant else part
+        if is_constant and isinstance(part, Power) and not leaf.is_nonneg():
+            raise outside_domain(part)
+        if not part.args and _with_real_part(leaf) is not leaf:
             raise InvalidInput(
                 f"problem has {shown(part)} in a perspective or a support function, where CVXPY "
                 "drops its small real part. Write it as cp.Constant(c.real) + 1j * c.imag."
@@ -223,5 +251,11 @@ def _subject_to(expression: Any, constraints: list[Any], convex: bool) -> Any:
     """A convex or a concave expression that carries constraints with it."""
     if not constraints:
         return expression
-    barrier = cp.transforms.indicator(constraints)
+    barrier = _indicator(constraints)
     return expression + barrier if convex else expression - barrier
+
+
+def _indicator(constraints: list[Any]) -> Any:
+    """It always has a variable. CVXPY takes constraints without one as met to within 1e-3."""
+    barrier = cp.transforms.indicator(constraints)
+    return _indicator([*constraints, cp.Variable() == 0]) if barrier.is_constant() else barrier

@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cvxmodels.conic.compiler.refusals import shown
+from cvxmodels.conic.compiler.constants import value_of
 from cvxmodels.conic.data.row_map import RowMap
 from cvxmodels.core.lazy import cp
-from cvxmodels.errors import InvalidInput
 from cvxmodels.numerics.arrays import Array, dense
 
 _SYMMETRIC = ("PSD", "NSD", "hermitian", "symmetric")
@@ -101,13 +100,3 @@ def implied_constraints(variable: cp.Variable) -> Iterator[tuple[str, Any]]:
             yield "lower", variable >= lower
         if (upper < math.inf).any():
             yield "upper", variable <= upper
-
-
-def value_of(leaf: Any) -> Any:
-    """The value that a variable, parameter or constant expression holds now."""
-    value = leaf.value_sparse if getattr(leaf, "sparse_idx", None) is not None else leaf.value
-    if value is None and not isinstance(leaf, cp.Variable):
-        raise InvalidInput(
-            f"problem has a Parameter with no value in {shown(leaf)}. Set its .value."
-        )
-    return value

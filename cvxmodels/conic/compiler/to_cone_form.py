@@ -9,9 +9,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from cvxmodels.conic.compiler.assembly import assembled
+from cvxmodels.conic.compiler.constants import value_of
 from cvxmodels.conic.compiler.copier import Copier
 from cvxmodels.conic.compiler.labels import Labelled, distinctly_named, labelled_constraints
-from cvxmodels.conic.compiler.parametrization import implied_constraints, parametrized, value_of
+from cvxmodels.conic.compiler.parametrization import implied_constraints, parametrized
 from cvxmodels.conic.compiler.reduction import reduce_to_cones
 from cvxmodels.conic.compiler.refusals import not_convex, refuse_discrete, shown
 from cvxmodels.conic.compiler.statements import Statement, statement

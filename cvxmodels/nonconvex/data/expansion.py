@@ -30,7 +30,7 @@ from cvxpy.atoms.prod import Prod
 from cvxpy.atoms.quad_form import QuadForm
 from flint import fmpq
 
-from cvxmodels.conic.compiler.parametrization import value_of
+from cvxmodels.conic.compiler.constants import value_of
 from cvxmodels.conic.compiler.refusals import shown
 from cvxmodels.errors import InvalidInput, TooLarge
 from cvxmodels.numerics.arrays import Array, dense

@@ -11,8 +11,9 @@ import cvxpy as cp
 import numpy as np
 from flint import fmpq_mpoly_ctx
 
+from cvxmodels.conic.compiler.constants import value_of
 from cvxmodels.conic.compiler.labels import Labelled, distinctly_named, labelled_constraints
-from cvxmodels.conic.compiler.parametrization import implied_constraints, parametrized, value_of
+from cvxmodels.conic.compiler.parametrization import implied_constraints, parametrized
 from cvxmodels.conic.compiler.refusals import shown
 from cvxmodels.conic.data.layout import Slot
 from cvxmodels.errors import InvalidInput, TooLarge

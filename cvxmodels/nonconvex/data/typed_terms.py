@@ -18,7 +18,7 @@ from cvxpy.atoms.affine.unary_operators import NegExpression
 from cvxpy.atoms.elementwise.power import Power
 from flint import fmpq
 
-from cvxmodels.conic.compiler.parametrization import value_of
+from cvxmodels.conic.compiler.constants import value_of
 from cvxmodels.nonconvex.data.expansion import Expansion, is_size
 from cvxmodels.numerics.arrays import Array
 
