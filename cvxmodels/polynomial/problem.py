@@ -28,7 +28,6 @@ from cvxmodels.polynomial.algebra import reading
 from cvxmodels.polynomial.algebra.frame import Frame
 from cvxmodels.polynomial.algebra.frame_choice import default_frame
 from cvxmodels.polynomial.algebra.integers import with_integers
-from cvxmodels.polynomial.algebra.parser import largest_number
 from cvxmodels.polynomial.algebra.polynomial import Polynomial
 from cvxmodels.polynomial.algebra.program import PolyProgram
 from cvxmodels.polynomial.algebra.squares import TypedSquares, typed_squares
@@ -41,6 +40,7 @@ from cvxmodels.polynomial.certificate.interval import (
     judge,
     termwise_bound,
 )
+from cvxmodels.polynomial.certificate.last_digits import LastDigits
 from cvxmodels.polynomial.certificate.least_violation import LeastViolation
 from cvxmodels.polynomial.certificate.near_zero import Variation
 from cvxmodels.polynomial.certificate.point import FeasiblePoint, check_point, prove
@@ -186,6 +186,7 @@ class PolynomialProblem(HardProblem):
     program: PolyProgram = field(init=False)  # the parsed problem, as a minimization
     symbols: reading.Symbols = field(init=False)
     radicals: Array = field(init=False)  # roots of numbers: the program's last variables
+    last_digits: LastDigits = field(init=False)  # how far each constraint's constant may move
     _listed: bool = field(init=False)
 
     solution_type: ClassVar[type[PolynomialSolution]] = PolynomialSolution
@@ -205,7 +206,7 @@ class PolynomialProblem(HardProblem):
         self._set(radicals=np.array([float(root) for root in roots.values()]))
         self._set(objective=given.objective, constraints=given.constraints, symbols=given.symbols)
         self._set(variables=names, maximize=program.maximize, program=program)
-        self._set(_listed=given.names is not None)
+        self._set(_listed=given.names is not None, last_digits=LastDigits(program, given.texts))
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some arguments changed. Variables that were not listed are found anew."""
@@ -240,8 +241,7 @@ class PolynomialProblem(HardProblem):
     @cached_property
     def least_violation(self) -> LeastViolation:
         """What finds and proves a contradiction that is too slight for a relaxation."""
-        texts = reading.listed(self.constraints)
-        return LeastViolation(Combinations(self.program, self.frame, texts))
+        return LeastViolation(Combinations(self.program, self.frame, self.last_digits))
 
     @cached_property
     def trivial_bound(self) -> float:
@@ -379,5 +379,5 @@ class PolynomialProblem(HardProblem):
         if COMBINATION in dual:
             holds = self.least_violation.combinations.refutes(dual[COMBINATION], loose=True)
             return self.verdict("infeasible", {COMBINATION: dual[COMBINATION]}) if holds else None
-        ray = dual_ray(self.program, dual, largest_number(reading.listed(self.constraints)))
+        ray = dual_ray(self.program, dual, self.last_digits)
         return None if ray is None else self.verdict("infeasible", ray)

@@ -107,7 +107,7 @@ def test_the_search_does_not_stop_at_a_bound_that_the_moved_problem_lacks():
     constraints = ["x + 1 >= 1", "x + 1 <= 1 - 1e-15", "z >= 0", "w >= 0"]
     solution = solve("1 + z*x + z*w", *constraints, time_limit=0.3)
     assert solution.x[1] < 0 and solution.lower == -np.inf
-    assert not any(attempt.outcome.endswith("optimal") for attempt in solution.attempts)
+    assert all(attempt.gap > solution.tol for attempt in solution.attempts)
 
 
 @pytest.mark.parametrize(
@@ -215,6 +215,37 @@ def test_contradictions_against_a_linear_program():
         A, b = -rows[:, 1:], rows[:, 0]
         status = linprog(np.zeros(3), A[1:], b[1:], A[:1], b[:1], bounds=(None, None)).status
         assert is_contradictory(forms[1:], forms[:1]) == (status == 2)
+
+
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        ["(x - 1e8)^2 + 1 <= 0", "y <= 1e20"],
+        ["-1e20 <= (x - 1e8)^2 <= -1"],
+        ["1e15*x + y <= 0", "x >= 0", "y >= 1"],
+        ["y <= 1e15*x", "x^2 == x", "x + z == 1", "z == 1", "y >= 1"],
+        ["1e16*x^2 + y^2 + y + 1 <= 0"],
+        ["x <= 1e-15", "x >= 2e-15", "y >= 1"],
+    ],
+)
+def test_no_other_number_excuses_a_contradiction(constraints):
+    solution = solve("x", *constraints)
+    for answer in solution, cm.certify(solution.problem, solution):
+        assert (answer.status, answer.proved) == ("infeasible", True)
+
+
+@pytest.mark.parametrize(
+    ("constraints", "value"),
+    [
+        (["x + 0.30000000000000004 <= 0.3", "x >= 0"], 0),
+        (["x^2 - 1.4*x + y^2 <= -1e-17", "x <= 0"], 0),
+        (["0.9*x + 0.3*y == x", "0.1*x + 0.7000000000000001*y == y", "x + y == 1"], 0.75),
+    ],
+)
+def test_a_constant_near_zero_has_the_last_digits_of_what_cancelled(constraints, value):
+    solution = solve("x", *constraints)
+    assert solution.status != "infeasible" and not solution.proved
+    assert solution.upper == pytest.approx(value, abs=1e-13)
 
 
 def test_a_far_point_does_not_reconcile_parallel_planes():

@@ -12,6 +12,7 @@ import sympy
 
 import cvxmodels as cm
 from benchmarks.polynomial import as_text, ball, dense_quartic, rosenbrock
+from cvxmodels.polynomial.algebra.polynomial import Polynomial, total
 from tests.oracle.polynomial import Poly
 
 
@@ -305,3 +306,20 @@ def test_ctrl_c_is_not_taken_for_the_failure_of_a_route(solver, monkeypatch):
         monkeypatch.setattr(np.linalg, "cholesky", interrupt)
     with pytest.raises(KeyboardInterrupt):
         cm.solve(cm.PolynomialProblem("x^2 + y^2", ["(x - 1)^3 == y^2"]), solver=solver)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("n", [140, 1500])
+def test_a_convex_chain_with_long_coefficients_is_optimal_at_zero(n):
+    """The quadratic part is diagonally dominant, so the minimum is 0, at the origin."""
+    rng = np.random.default_rng(0)
+    terms = [f"{d}*v{i}^2 + v{i}^4" for i, d in enumerate(rng.uniform(2, 3, n))]
+    terms += [f"({e})*v{i}*v{i + 1}" for i, e in enumerate(rng.uniform(-0.9, 0.9, n - 1))]
+    solution = cm.solve(cm.PolynomialProblem(" + ".join(terms)))
+    assert solution.status == "optimal" and solution.lower <= 0 <= solution.upper < 1e-20
+
+
+def test_a_sum_with_long_denominators_is_exact():
+    steps = [Polynomial.constant(Fraction(1, 3**400 + k)) for k in range(100)]
+    parts = [a - b for a, b in itertools.pairwise(steps)]
+    assert total(parts).offset == Fraction(1, 3**400) - Fraction(1, 3**400 + 99)

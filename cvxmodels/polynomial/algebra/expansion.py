@@ -31,9 +31,12 @@ class Sum(NamedTuple):
     def bits(self) -> int:
         return max([self.denominator, *map(abs, self.terms.values())]).bit_length()
 
+    def offset(self) -> Fraction:
+        return Fraction(self.terms.get((), 0), self.denominator)
+
     def number(self) -> Fraction | None:
         """Its value, if it has no variable."""
-        return None if self.degree() else Fraction(self.terms.get((), 0), self.denominator)
+        return None if self.degree() else self.offset()
 
 
 class Radical(NamedTuple):

@@ -11,7 +11,7 @@ import numpy as np
 from cvxmodels.core.validation import array, vector
 from cvxmodels.errors import InvalidInput
 from cvxmodels.numerics.arrays import Array
-from cvxmodels.polynomial.algebra.polynomial import AffineForms, ExactPoint, exact_point
+from cvxmodels.polynomial.algebra.polynomial import AffineForms
 from cvxmodels.polynomial.algebra.program import PolyProgram
 
 
@@ -70,11 +70,6 @@ class Frame:
     def radii(self) -> Array:
         """How far each x moves while u stays in the unit cube."""
         return abs(self.scale) if self.axes is None else abs(self.axes) @ abs(self.scale)
-
-    @cached_property
-    def reach(self) -> ExactPoint:
-        """The largest size of each x while u stays in the unit cube."""
-        return exact_point(abs(self.centre) + self.radii)
 
     def apply(self, program: PolyProgram) -> PolyProgram:
         """The same problem in u."""

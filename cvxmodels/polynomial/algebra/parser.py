@@ -10,7 +10,7 @@ from __future__ import annotations
 
 import itertools
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 from fractions import Fraction
 
 from cvxmodels.errors import InvalidInput
@@ -46,9 +46,9 @@ def parse(
         raise InvalidInput(f"{label} cannot be read at {where}, in {excerpt!r}: {why}.") from None
 
 
-def largest_number(texts: Iterable[str]) -> Fraction:
-    """The largest number in texts that `parse` has accepted."""
-    tokens = {token for text in texts for token in _TOKEN.findall(text)}
+def largest_number(text: str) -> Fraction:
+    """The largest number in a text that `parse` has accepted."""
+    tokens = set(_TOKEN.findall(text))
     numbers = (_number(token).number() for token in tokens if token[0] in "0123456789.")
     return max([Fraction(1), *filter(None, numbers)])  # A coefficient of 1 is not written.
 

@@ -22,6 +22,7 @@ Rational: TypeAlias = int | float | Fraction
 ExactPoint: TypeAlias = tuple[Array, int]
 
 _MAX_ENTRIES = 3e7  # terms times degree in a product or a substitution, which take about 3 GB
+_LONG_DENOMINATORS = 20_000  # bits in all, as in the longest coefficient that may be typed
 
 
 def over_one_denominator(numbers: Iterable[Rational]) -> tuple[Array, int]:
@@ -257,8 +258,13 @@ def exact_point(x: Array) -> ExactPoint:
 
 
 def total(parts: Sequence[Polynomial]) -> Polynomial:
+    """The sum. Long denominators often cancel among neighbours, so those are summed by halves."""
+    denominators = {p.denominator for p in parts}
+    if len(parts) > 2 and sum(map(int.bit_length, denominators)) > _LONG_DENOMINATORS:
+        half = len(parts) // 2
+        parts = [total(parts[:half]), total(parts[half:])]
     common = math.lcm(*(p.denominator for p in parts))
-    numerators = [n * (common // p.denominator) for p in parts for n in p.numerators]
+    numerators = [n * k for p in parts for k in [common // p.denominator] for n in p.numerators]
     return Polynomial.collect(mono.stacked([p.monomials for p in parts]), numerators, common)
 
 

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 
 from cvxmodels.errors import InvalidInput
-from cvxmodels.polynomial.algebra import expansion
+from cvxmodels.polynomial.algebra import expansion, parser
 from cvxmodels.polynomial.algebra import monomials as mono
 from cvxmodels.polynomial.algebra.expansion import Expander, Radical, Refusal, Sum
 from cvxmodels.polynomial.algebra.parser import NAME, parse
@@ -39,6 +39,7 @@ class Statement:
     names     the variables if they were listed, or else None
     symbols   the SymPy symbols that were met, by name
     radicals  if roots of numbers are allowed, those that `read_program` has met, or else None
+    texts     the one relation that each constraint from `read_program` was typed as
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class Statement:
     ) -> None:
         self.radicals: dict[str, Radical] | None = {} if roots else None
         self.symbols: dict[str, sympy.Basic] = {}
+        self.texts: dict[Polynomial, str] = {}
         self.names = None if variables is None else self.listed_names("variables", variables)
         self.objective = self._text("objective", objective)
         self.constraints = tuple(
@@ -194,7 +196,8 @@ def read_program(
     for k, (sides, relations) in enumerate(chains):
         if not relations:
             raise InvalidInput(f"constraints[{k}] has no relation. Add one, such as >= 0 or == 0.")
-        for left, relation, right in zip(sides, relations, sides[1:], strict=False):
+        texts = map(" = ".join, parser.sides(constraints[k])) if relations[1:] else [constraints[k]]
+        for left, relation, right, text in zip(sides, relations, sides[1:], texts, strict=False):
             big, small = (right, left) if relation == "<=" else (left, right)
             terms = {key: value * small.denominator for key, value in big.terms.items()}
             for key, value in small.terms.items():
@@ -202,6 +205,7 @@ def read_program(
             difference = polynomial(Sum(terms, big.denominator * small.denominator))
             if len(difference):
                 (equalities if relation == "==" else inequalities).append(difference)
+                statement.texts[difference] = text
     for name, radical in radicals.items():
         equality, *ends = _defining(radical, place[name])
         equalities.append(equality)

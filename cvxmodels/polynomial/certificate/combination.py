@@ -20,13 +20,13 @@ from typing import NamedTuple
 import numpy as np
 
 from cvxmodels.numerics.arrays import Array
-from cvxmodels.numerics.verified.rounding import LAST_DIGITS, round_up
+from cvxmodels.numerics.verified.rounding import round_up
 from cvxmodels.polynomial.algebra.frame import Frame
-from cvxmodels.polynomial.algebra.parser import largest_number, sides
+from cvxmodels.polynomial.algebra.parser import sides
 from cvxmodels.polynomial.algebra.polynomial import Polynomial, exact_point, total
 from cvxmodels.polynomial.algebra.program import PolyProgram
 from cvxmodels.polynomial.algebra.squares import TypedSquares, completed_squares, written_squares
-from cvxmodels.polynomial.certificate.contradiction import data_size
+from cvxmodels.polynomial.certificate.last_digits import LastDigits
 
 COMBINATION = "combination"  # in a dual point: the yᵢ, for the constraints once normalized
 # These two only choose which y are tried. Multipliers are good to about 1e-15, so a sum that loses
@@ -45,17 +45,16 @@ class Refutation(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Combinations:
-    """The contradictions among the constraints of `program`, which were typed as `texts`."""
+    """The contradictions among the constraints of `program`."""
 
     program: PolyProgram
     frame: Frame
-    texts: Sequence[str]
+    allowed: LastDigits
 
     @cached_property
     def last_digits(self) -> list[Fraction]:
         """How far each constraint's constant may move without changing what was meant."""
-        largest, share = largest_number(self.texts), Fraction(LAST_DIGITS)
-        return [share * data_size(g, largest, self.frame) for g in self.program.constraints]
+        return [self.allowed.of(g) for g in self.program.constraints]
 
     @cached_property
     def wide_frame(self) -> Frame:
@@ -77,8 +76,9 @@ class Combinations:
         """Whether such moves make x feasible. Its integers must be whole as they are."""
         if not np.isfinite(x).all() or (x[self.program.whole] % 1).any():
             return False
-        misses = zip(self.program.misses(exact_point(x)), self.last_digits, strict=True)
-        return all(abs(miss) <= allowed for miss, allowed in misses)
+        misses = zip(self.program.constraints, self.program.misses(exact_point(x)), strict=True)
+        sizes = exact_point(abs(x))
+        return all(abs(miss) <= self.allowed.of(g, sizes) for g, miss in misses if miss)
 
     def refutes(self, weights: Array, loose: bool) -> bool:
         """Whether multipliers near these prove that no point is feasible.
@@ -106,15 +106,15 @@ class Combinations:
             squares = completed_squares(PolyProgram(program.variables, p))
             if squares is None and len(used) == 1:
                 y = [Fraction(1 if y[0] > 0 else -1)]
-                squares = self._typed_squares(rows[0].times(-y[0]))
+                squares = self._typed_squares(rows[0], -y[0])
             if squares and squares.floor > sum(abs(a) * d for a, d in zip(y, moves, strict=True)):
                 return Refutation(dict(zip(used.tolist(), y, strict=True)), squares)
         return None
 
-    def _typed_squares(self, p: Polynomial) -> TypedSquares | None:
+    def _typed_squares(self, g: Polynomial, sign: Fraction) -> TypedSquares | None:
         """A constraint or its negative as a constant plus the squares that it was typed as."""
-        alone = PolyProgram(self.program.variables, p)
-        for left, right in (pair for text in self.texts for pair in sides(text)):
+        alone = PolyProgram(self.program.variables, g.times(sign))
+        for left, right in sides(self.allowed.texts.get(g, "")):
             for text in f"({left}) - ({right})", f"({right}) - ({left})":
                 if squares := written_squares(text, alone):  # It checks them against `alone`.
                     return squares

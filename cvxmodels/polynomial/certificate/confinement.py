@@ -23,8 +23,9 @@ from cvxmodels.polynomial.algebra.frame import Frame
 from cvxmodels.polynomial.algebra.polynomial import Polynomial
 
 # Monomials times their degree. Up to here, one degree takes a few tenths of a second at most.
-_MAX_SIZE, _MAX_DEGREE = 1000, 8
-_MAX_ENTRIES = 4e6  # of a matrix from which terms are eliminated
+_MAX_SIZE = 1000
+_MAX_DEGREE = 8  # Only one or two variables get this far within that size.
+_MAX_ENTRIES = 4e6  # of a matrix from which terms are eliminated: 2,000² is an SVD of seconds
 
 
 class Rows(NamedTuple):
@@ -112,6 +113,7 @@ def roots(small: Sequence[Small], frame: Frame, soft: float, noise: float) -> It
             R = _triangular([R, *products])
         _, sizes, vectors = np.linalg.svd(R)
         error = max(noise, LAST_DIGITS * sizes[0])
+        # A singular value within a factor 10 of the error confines to no less than 1/10.
         stiff = int((sizes > max(soft, 10 * error)).sum())
         if not 0 < size - stiff <= len(shifts):
             continue

@@ -1,8 +1,7 @@
-"""How large a constraint's last digits are, and proofs that constraints have no exact solution.
+"""Proofs that constraints have no exact solution.
 
 `least_violation` moves a point's constraints only with such a proof: where there are exact
-solutions, the least of them may be far from the point. "infeasible" needs a contradiction that is
-larger than the last digits, so that claim rests on `data_size` and `survives_last_digits`.
+solutions, the least of them may be far from the point.
 """
 
 from __future__ import annotations
@@ -14,11 +13,9 @@ from fractions import Fraction
 import numpy as np
 
 from cvxmodels.numerics.arrays import Array
-from cvxmodels.numerics.verified.rounding import LAST_DIGITS, round_up
-from cvxmodels.polynomial.algebra.frame import Frame
+from cvxmodels.numerics.verified.rounding import LAST_DIGITS
 from cvxmodels.polynomial.algebra.polynomial import Polynomial, exact_point
 from cvxmodels.polynomial.algebra.program import PolyProgram
-from cvxmodels.polynomial.relaxation.layout import MomentLayout
 
 _Row = dict[tuple[int, ...], Fraction]  # coefficients by monomial; the constant's key is ()
 # Operations on fractions, about a tenth of a second. Elimination can take exponentially many.
@@ -48,44 +45,6 @@ def moved(program: PolyProgram, x: Array) -> PolyProgram:
     sides = tuple(g - Polynomial.constant(miss) if miss else g for g, miss in misses)
     split = len(program.inequalities)
     return dataclasses.replace(program, inequalities=sides[:split], equalities=sides[split:])
-
-
-def data_size(g: Polynomial, largest: Fraction, frame: Frame) -> Fraction:
-    """The size of a constraint's data, whose last digits are in doubt.
-
-    It is the largest coefficient, but no more than `largest`, the largest number that was typed,
-    since multiplying out (x - 1000)⁶ exactly does not make the data less accurate. In degree 2 or
-    more, a change of units scales the constant at will. So it is also no larger than the terms on
-    the frame's unit cube, or out to where the highest overtake the others, if that is farther: the
-    constant of (x - 0.7)² + y² ≤ 0.7² has cancelled, and the frame may have shrunk with it.
-    """
-    size = min(g.largest, largest)
-    if g.degree < 2:
-        return size
-    terms = [(len(monomial), abs(c)) for monomial, c in g.varying().terms()]
-    top = min(c for k, c in terms if k == g.degree)
-    roots = (round_up(c / top) ** (1 / (g.degree - k)) for k, c in terms if k < g.degree)
-    if (radius := max(roots, default=0.0)) >= 1:
-        return size
-    return min(size, abs(g).at(frame.reach) + sum(c * Fraction(radius) ** k for k, c in terms))
-
-
-def survives_last_digits(layout: MomentLayout, x: Array, p: Array, largest: Fraction) -> bool:
-    """Whether a refutation holds on the unit cube if each constant moves in its last digits.
-
-    x holds its Gram matrices and p its equalities' multipliers. `largest` is as in `data_size`.
-    """
-    program, bases = layout.program, layout.bases
-    owners = np.repeat(bases.owners, layout.sdp.sizes**2)
-    owners = np.append(owners, bases.shift_owners + len(program.inequalities) + 1)
-    weights = np.bincount(owners, abs(np.append(x, p)), len(program.polynomials))[1:]
-    given = program.frame.inverse_forms().put_into(program.constraints)
-    sizes = (
-        data_size(g, largest / unit, program.frame)
-        for g, unit in zip(given, program.units, strict=True)
-    )
-    cost = sum(Fraction(weight) * size for weight, size in zip(weights, sizes, strict=True))
-    return bool(Fraction(LAST_DIGITS) * cost < layout.without_objective().sdp.residual(x, p)[0])
 
 
 def is_contradictory(inequalities: Sequence[Polynomial], equalities: Sequence[Polynomial]) -> bool:

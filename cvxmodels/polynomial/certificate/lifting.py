@@ -19,9 +19,10 @@ from cvxmodels.core.branching import whole_numbers
 from cvxmodels.core.certificate import Point
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.ball import Ball
-from cvxmodels.numerics.verified.rounding import LAST_DIGITS
+from cvxmodels.numerics.verified.rounding import round_up
 from cvxmodels.polynomial.algebra.polynomial import Polynomial, spans
 from cvxmodels.polynomial.algebra.program import PolyProgram
+from cvxmodels.polynomial.certificate.last_digits import LastDigits
 
 Monomial = tuple[int, ...]
 
@@ -59,10 +60,10 @@ class Lifting:
               Each is divided by a power of two, and f is without its constant term
     factors   a row (k, a, b) for each column with w[k] = w[a]·w[b]
     whole     a mask of the columns that are integers at every feasible point
-    loose     whether each constraint's constant may move in the last digits of its coefficients
+    loose     if given, how far each constraint's constant may move
     """
 
-    def __init__(self, program: PolyProgram, loose: bool = False) -> None:
+    def __init__(self, program: PolyProgram, loose: LastDigits | None = None) -> None:
         self.program, self.loose, self.t = program, loose, program.n + 1
         f = program.objective.varying()
         self.offset, self.unit = program.objective.offset, f.unit
@@ -90,7 +91,9 @@ class Lifting:
         columns = np.array([self.place[m] for table in tables for m in table])
         values = Ball.of_fractions([value for table in tables for value in table.values()])
         if loose:
-            values += Ball(0 * values.mid, LAST_DIGITS * ((columns == 0) & (owners > 0)))
+            moves = [round_up(loose.of(g) / g.unit) for g in program.constraints]
+            moves = [0.0, *moves, 0.0, *moves[len(program.inequalities) :], 0.0]
+            values += Ball(0 * values.mid, np.take(moves, owners) * (columns == 0))
         self.forms = Forms(owners, columns, values)
 
     def product(self, left: Array, right: Array) -> Array:

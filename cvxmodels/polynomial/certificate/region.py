@@ -32,6 +32,7 @@ from cvxmodels.numerics.verified.ball import Ball
 from cvxmodels.polynomial.algebra.polynomial import exact_point
 from cvxmodels.polynomial.algebra.program import PolyProgram
 from cvxmodels.polynomial.certificate import propagation
+from cvxmodels.polynomial.certificate.last_digits import LastDigits
 from cvxmodels.polynomial.certificate.lifting import Forms, Lifting, with_columns
 
 # products     a row (inequality, i, j, y) for each term y·Fᵢ·Fⱼ of some inequalities
@@ -63,7 +64,7 @@ class Box:
         program, (k, a, b) = lifting.program, lifting.factors.T
         ends = np.repeat([[-np.inf], [np.inf]], len(lifting.monomials), axis=1)
         ends[:, 0], ends[0, k[a == b]] = 1, 0
-        ends[:, 1 : lifting.t] = program.loose_box if lifting.loose else program.box
+        ends[:, 1 : lifting.t] = (lifting.loose or program).box
         for i, roots in program.whole_roots.items():
             ends[:, i] = max(ends[0, i], min(roots)), min(ends[1, i], max(roots))
         for h in program.equalities:
@@ -182,7 +183,7 @@ class Box:
         return Box(self.lifting, ends)
 
 
-def tree_bound(program: PolyProgram, dual: Point, loose: bool = False) -> Bound:
+def tree_bound(program: PolyProgram, dual: Point, loose: LastDigits | None = None) -> Bound:
     """The lower bound that the tree in a dual point proves. It is inf if no point is feasible."""
     roots = TREE.unpack(dual)
     if not roots:

@@ -116,7 +116,10 @@ def _multipliers(
 
 
 def _null_space(normals: Array) -> Array:
-    """Constraints that are tangent to each other, as nearly as they are active, count as one."""
+    """Constraints that are tangent to each other, as nearly as they are active, count as one.
+
+    Where two curved constraints touch, a point within ε of both sees their normals √ε apart.
+    """
     if not normals.size:
         return np.eye(normals.shape[1])
     _, sizes, rows = scipy.linalg.svd(normals, full_matrices=len(normals) < normals.shape[1])

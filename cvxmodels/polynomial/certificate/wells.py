@@ -35,11 +35,14 @@ from cvxmodels.polynomial.relaxation.layout import MomentLayout
 _BOTTOM = Fraction(LAST_DIGITS) ** 2
 _INSIDE = Fraction(8 * EPS)  # twice the depth inside its constraints at which a point is restored
 # A square confines if its weight is this share of the rise. Wells then count as one within ten
-# times the distance over which the rise uses up the gap.
+# times the distance over which the rise uses up the gap. No theorem gives the share: it defines how
+# near two wells must be to count as one, and the next three numbers follow from it.
 _STIFF = 1e-2
 RESOLVED = _STIFF**2  # the largest gap, as a share of the rise, at which that distance is 1/10
-_EXACT = 1e4  # the weight of an equality, which makes it stiff and leaves digits for the squares
-_REACH = 1e-2  # how far, in the surroundings, a root may be from the bottom of its well
+_EXACT = 1 / RESOLVED  # the weight of an equality: stiff, and it leaves digits for the squares
+# How far, in the surroundings, a root may be from the bottom of its well. Over that distance, the
+# rise uses up the largest gap.
+_REACH = RESOLVED**0.5
 _MAX_WELLS = 32  # so few short descents that no clock is needed, which `certify` would not share
 _HOLDING, _STEPS = (1e6,), 25  # the penalty and the Newton steps of a descent from near a minimizer
 
@@ -71,12 +74,13 @@ def survey(
     equalities = restorer.framed.equalities
     exact = Small(frame, [*Rows.of(equalities, [_EXACT] * len(equalities))])
     for squares, gap in _squares(variation, restorer.framed, identity, upper, rise):
-        if not gap <= RESOLVED:
-            continue
-        small, soft = [squares, exact], _STIFF**0.5
-        if on_a_flat(small, frame, u, along, soft):
+        small, resolved = [squares, exact], gap <= RESOLVED
+        # An identity's residual grows with its size. Squares that are stiffer than the rise by as
+        # much still confine a point to 1/100 of the surroundings.
+        soft = (_STIFF if resolved else gap / RESOLVED) ** 0.5
+        if math.isfinite(soft) and on_a_flat(small, frame, u, along, soft):
             return Survey(rise)
-        for found in roots(small, frame, soft, max(gap, 0) ** 0.5):
+        for found in roots(small, frame, soft, max(gap, 0) ** 0.5) if resolved else ():
             if (bottoms := _bottoms(restorer, found, x)) is not None:
                 lowest = min(bottoms[1:], key=lambda point: point.upper)
                 is_lower = lowest.upper < _level(program, bottoms[0])
@@ -142,12 +146,14 @@ def _bottoms(restorer: Restorer, found: Roots, x: Array) -> list[FeasiblePoint] 
     """
     points, evaluator = found.points, restorer.evaluator
     apart = abs(points[:, None] - points).max(axis=2) + np.diag(np.full(len(points), np.inf))
+    # A quarter of the distance to the next root keeps even twice the reach clear of that root's.
     reach = np.minimum(_REACH * np.maximum(1, abs(points).max(axis=1)), apart.min(axis=1) / 4)
     if len(points) > _MAX_WELLS or not found.radius <= reach.min():
         return None
     powers = evaluator.powers(points.real.T)
     misses = abs(evaluator.violations((evaluator.levels @ powers)[1:])).T
     slopes = abs(evaluator.jacobians(evaluator.slopes @ powers)[:, 1:]).sum(axis=2)
+    # No step within reach meets these constraints, even at twice the slope, or where that is 0.
     outside = (misses > 2 * reach[:, None] * (slopes + _REACH)).any(axis=1)
     kept = ~outside & (abs(points.imag).max(axis=1) <= reach)
     bottoms = []

@@ -20,9 +20,9 @@ from cvxmodels.errors import InvalidInput
 from cvxmodels.numerics.verified.rounding import reciprocal_power_of_two, round_down
 from cvxmodels.polynomial.algebra.frame import Frame
 from cvxmodels.polynomial.algebra.program import PolyProgram
-from cvxmodels.polynomial.certificate.combination import COMBINATION
-from cvxmodels.polynomial.certificate.contradiction import survives_last_digits
+from cvxmodels.polynomial.certificate.combination import COMBINATION, quotients
 from cvxmodels.polynomial.certificate.identity import exact_bound, float_bound, in_user_units
+from cvxmodels.polynomial.certificate.last_digits import LastDigits
 from cvxmodels.polynomial.certificate.lifting import CLIQUES
 from cvxmodels.polynomial.certificate.region import TREE, tree_bound
 from cvxmodels.polynomial.certificate.repair import Grams, repaired, rounded
@@ -49,23 +49,39 @@ def dual_bound(program: PolyProgram, dual: Point) -> tuple[float, Point]:
     return bound, proving if bound > -math.inf else {}
 
 
-def dual_ray(program: PolyProgram, dual: Point, largest: Fraction) -> Point | None:
+def dual_ray(program: PolyProgram, dual: Point, allowed: LastDigits) -> Point | None:
     """The part of a dual point that proves the problem infeasible, if any does.
 
-    A contradiction counts only if a move in the last digits would not mend it. `largest` is the
-    largest number that was typed in the constraints.
+    A contradiction counts only if a move in the last digits would not mend it.
     """
     if "variable" in dual:
-        low, high = program.loose_box
+        low, high = allowed.box
         return dual if np.isin(dual["variable"], np.flatnonzero(low > high)).any() else None
-    if tree_bound(program, dual, loose=True) == math.inf:
+    if tree_bound(program, dual, loose=allowed) == math.inf:
         return _tree(dual)
     witness = SosWitness.read(program.feasibility(), dual)
     if witness is None or witness.cuts.ceiling is not None:  # It speaks only of the lower points.
         return None
     grams = refutation(witness.layout, witness.grams, in_box=True)
-    holds = grams and survives_last_digits(witness.layout, grams.x, grams.p, largest)
+    holds = grams and _survives(witness._replace(grams=grams), allowed)
     return witness.named() if holds else None
+
+
+def _survives(witness: SosWitness, allowed: LastDigits) -> bool:
+    """Whether a refutation holds on the unit cube if each constant moves in its last digits.
+
+    Once normalized, a product of constraints moves by about the sum of its factors' moves.
+    """
+    layout, (x, p, _), cuts, program = witness.layout, witness.grams, witness.cuts, allowed.program
+    units = [g.unit for g in layout.program.frame.apply(program).constraints]
+    moves = np.append(0.0, quotients([allowed.of(g) for g in program.constraints], units))
+    products = moves[np.asarray(cuts.factors, int)].sum(axis=1)
+    triangles = np.full(len(cuts.triangles), moves.max())
+    moves = np.r_[0.0, products, triangles, moves[len(program.inequalities) + 1 :]]
+    owners = np.repeat(layout.bases.owners, layout.sdp.sizes**2)
+    owners = np.append(owners, layout.bases.shift_owners + len(layout.program.inequalities) + 1)
+    cost = moves[owners] @ abs(np.append(x, p))
+    return bool(cost < layout.without_objective().sdp.residual(x, p)[0])
 
 
 def stored_identity(

@@ -129,7 +129,7 @@ class PolynomialSearch(Search):
             if tried == len(self.attempts):
                 break
             idle = 0 if self.lower > before else idle + 1
-        if not (self.verdict or self.job.expired()) and (self.proof.caveats or not self.closed()):
+        if not (self.verdict or self.job.expired() or self.closed()):
             self.local.multistart(Budget.last_starts)
             self.look_for_conflict()
         self.branch(math.inf)
@@ -172,7 +172,7 @@ class PolynomialSearch(Search):
         """Local search, unless bounds on a variable cross, or the tree goes first and closes."""
         low, high = self.program.box
         if (low > high).any():
-            low, high = self.program.loose_box
+            low, high = self.problem.last_digits.box
             self.verdict = self.problem.check_ray({}, {"variable": float((low > high).argmax())})
         if self.verdict:
             self.solver = "bounds"
@@ -331,7 +331,8 @@ class PolynomialSearch(Search):
         if best and abs(self.upper) < self.job.tol * model.layout.unit:
             effort.scale = self.problem.variation.weakest(best.x)
             if effort.scale > self.problem.variation.by_coefficients(best.x):
-                tol = min(tol, RESOLVED / 100)  # A rough identity would not tell wells apart.
+                # Wells are told apart at a gap of RESOLVED, which the residual must fit in too.
+                tol = min(tol, RESOLVED / 100)
         if self.proof.on_lattice:  # The bound must come within 1 of the target.
             tol = min(tol, max(0.25 / max(abs(self.upper), 1), 1e-12))
         solution = attempt(model, self.job.inner(solver=solver, tol=tol))
