@@ -24,6 +24,16 @@ def dense(A: Matrix) -> Array:
     return A.toarray() if hasattr(A, "toarray") else np.asanyarray(A)
 
 
+def transposed(A: Matrix) -> Matrix:
+    """Aᵀ, stored by rows if it is sparse."""
+    return A.T if isinstance(A, np.ndarray) else A.T.tocsr()
+
+
+def reciprocal(values: Array) -> Array:
+    """1/v for positive v, short of overflow, and 0 for the rest."""
+    return (values > 0) / np.maximum(values, 1e-300)
+
+
 def entry_rows(A: sp.csr_array) -> Array:
     """The row of each stored entry."""
     return np.repeat(np.arange(A.shape[0]), np.diff(A.indptr))

@@ -29,26 +29,28 @@ def implied_box(constraints: Constraints, usable: Array | None = None) -> tuple[
     # The rows of -A follow those of A. Each term is a positive size times an entry of z = (x, -x).
     rows, a, b = np.concatenate([rows, m + rows]), np.concatenate([a, -a]), np.concatenate([b, -b])
     places, sizes = np.concatenate([columns, columns]) + n * (a < 0), Ball(abs(a))
-    negated, most = (places + n) % (2 * n), np.full(2 * n, np.inf)  # z ≤ most
+    negated, upper = (places + n) % (2 * n), np.full(2 * n, np.inf)  # z ≤ upper
 
-    # A term that has no least value is `endless`, and counts as 0 in what the terms leave of b.
-    least, endless, left, known = np.zeros(len(a)), np.ones(len(a), bool), Ball(b), 0
+    # A term that has no least value is `endless`, and counts as 0 in the `remainder` of b.
+    minima, endless = np.zeros(len(a)), np.ones(len(a), bool)
+    remainder, known = Ball(b), 0
     for _ in range(_ROUNDS):
         count = np.bincount(rows, endless, 2 * m)
         # The slack lies in [-below, above], so Ax ≤ b + below and -Ax ≤ above - b.
         above = np.where(cones.equalities, 0.0, np.inf)
         if bounded.any():
-            (first, second, _), slack = cones.bounding_rows, np.where(count > 0, np.inf, left.upper)
+            first, second, _ = cones.bounding_rows
+            slack = np.where(count > 0, np.inf, remainder.upper)
             above[bounded] = (Ball(slack[first]) + slack[second]).upper[bounded]
-        room = left + np.concatenate([np.where(cones.signed, 0.0, above), above])
-        ends = ((room[rows] + least) / sizes).upper
-        np.minimum.at(most, places, np.where(count[rows] > endless, np.inf, ends))
-        before, known = known, int(np.isfinite(most).sum())
+        room = remainder + np.concatenate([np.where(cones.signed, 0.0, above), above])
+        ends = ((room[rows] + minima) / sizes).upper
+        np.minimum.at(upper, places, np.where(count[rows] > endless, np.inf, ends))
+        before, known = known, int(np.isfinite(upper).sum())
         if known in (before, 2 * n):
             break
-        least = (sizes * -most[negated]).lower
-        least[endless := ~np.isfinite(least)] = 0.0
-        size = np.bincount(rows, abs(least), 2 * m)
-        total = Ball.of_sum(np.bincount(rows, least, 2 * m), size, terms)
-        left = b - Ball(total.mid, total.rad * (size != 0))  # A sum of zeros is exact.
-    return -most[n:], most[:n]
+        minima = (sizes * -upper[negated]).lower
+        minima[endless := ~np.isfinite(minima)] = 0.0
+        size = np.bincount(rows, abs(minima), 2 * m)
+        total = Ball.of_sum(np.bincount(rows, minima, 2 * m), size, terms)
+        remainder = b - Ball(total.mid, total.rad * (size != 0))  # A sum of zeros is exact.
+    return -upper[n:], upper[:n]

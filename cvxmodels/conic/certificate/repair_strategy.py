@@ -14,7 +14,7 @@ from cvxmodels.conic.data.cones import Cones
 from cvxmodels.conic.data.geometry import extent, inward, largest, shortfall
 from cvxmodels.conic.data.program import Constraints, Program, Step
 from cvxmodels.conic.data.units import column_max, far_bounds
-from cvxmodels.numerics.arrays import Array, Matrix
+from cvxmodels.numerics.arrays import Array, Matrix, reciprocal
 
 # An unknown near the boundary of a cone moves less than the others, but by no less than this
 # factor, whose square multiplies the condition number of the normal equations.
@@ -82,9 +82,9 @@ class Weights:
         typical, crowding = abs(self.point), self._crowding(~equal & ~cones.curved)
         if not cones.polyhedral:  # An entry near 0 inside a curved cone has the size of its cone.
             curved = self._crowding(~equal & cones.curved)
-            typical = np.maximum(typical, _reciprocal(curved))
+            typical = np.maximum(typical, reciprocal(curved))
             crowding = np.maximum(crowding, curved)
-        units = _reciprocal(column_max(size, _reciprocal(abs(h) + size @ typical)))
+        units = reciprocal(column_max(size, reciprocal(abs(h) + size @ typical)))
         most = (typical.max() or 1.0) / _LEAST_SHARE
         units = np.fmin(np.where(units > 0, np.minimum(units, most), most), self.limits)
         return np.minimum(np.maximum(1 / crowding, _LEAST_SHARE * units), units)
@@ -110,13 +110,8 @@ def with_idle_bounds(program: Program, tight: Array, w: Array) -> Array:
 
 def pivot_order(G: Array) -> Array:
     """The columns, those first that make a well-conditioned basis."""
-    G = G * _reciprocal(abs(G).max(axis=1))[:, None]
+    G = G * reciprocal(abs(G).max(axis=1))[:, None]
     return scipy.linalg.qr(G, mode="r", pivoting=True, check_finite=False)[1]
-
-
-def _reciprocal(values: Array) -> Array:
-    """1/v short of overflow, and 0 for 0."""
-    return (values > 0) / np.maximum(values, 1e-300)
 
 
 def rebased_multipliers(cones: Cones, steps: Sequence[Step], y: Array, back: bool = False) -> Array:

@@ -15,7 +15,9 @@ from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.error_free import accurate_product
 
 _FAR = 1e6  # times the size of a feasible point
-_SLACK = 1e3  # times what a point misses by: a row with more room takes no part in a contradiction
+# Times what a point misses by: a row with more room is left out of a contradiction. It is a choice,
+# which keeps the magnified constants within three digits. A poor one can only lose a ray.
+_SLACK = 1e3
 
 
 def as_farkas_ray(y: Array | None) -> Iterator[Candidate]:

@@ -20,6 +20,7 @@ from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.rounding import round_down, round_up
 
 _NEGLIGIBLE = DEFAULT_TOL / 10  # of the scale: up to this, the rounding of the data may count as 0
+_ANY_SCALE = math.ulp(0.0)  # that an interval may need, while its other end and the tol are unknown
 
 
 class Incumbent(NamedTuple):
@@ -37,8 +38,11 @@ class Incumbent(NamedTuple):
     rounding: float = 0.0
 
 
-def incumbent(root: Root, x: Witness, y: Array) -> Incumbent:
-    """What x proves once its integers are rounded and fixed. Without a proof the value is inf."""
+def incumbent(root: Root, x: Witness, y: Array, to_beat: Bound = math.inf) -> Incumbent:
+    """What x proves once its integers are rounded and fixed. Without a proof the value is inf.
+
+    A point whose value is not below `to_beat` gets no scale, since it will not be kept.
+    """
     if not np.isfinite(x.vector).all():
         return Incumbent()
     prover = root.fixed(x.vector)
@@ -51,10 +55,11 @@ def incumbent(root: Root, x: Witness, y: Array) -> Incumbent:
     value, point = found.value, found.witness._replace(vector=vector)
     if root.step:  # The objective has only integer variables, so its value is known exactly.
         return Incumbent(_exact_value(program, vector), point, np.zeros(0), found.caveat)
+    if not value < to_beat:
+        return Incumbent(value, point, y, found.caveat)
     (reach, width), scale = near_zero.rounding(prover, point, y, root.integers), 0.0
     if -reach <= value <= max(reach, 1.0):  # Otherwise no interval around 0 can pass.
-        # The other end and the tol are not known yet, so the interval may pass at any scale.
-        scale = near_zero.weakest_variation(prover, vector, y, math.ulp(0.0), root.integers)
+        scale = near_zero.weakest_variation(prover, vector, y, _ANY_SCALE, root.integers)
     rounding = max(width, min(reach, _NEGLIGIBLE * scale))
     return Incumbent(value, point, y, found.caveat, scale, rounding)
 

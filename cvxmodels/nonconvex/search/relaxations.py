@@ -57,9 +57,9 @@ class Relaxations:
                 yield Offer({"y": y, "w": x}, x, prover.program.value(x))
             elif answer.claim == "infeasible" and answer.y is not None:
                 yield Offer({"y": answer.y, **_RAY})
-        yield from self.by_prover(box)
+        yield from self._by_prover(box)
 
-    def by_prover(self, box: Box) -> Iterator[Offer]:
+    def _by_prover(self, box: Box) -> Iterator[Offer]:
         """From a full solve of the relaxation, which sees what a solver's tolerance hides."""
         prover = box.prover()
         job = self.job.inner(0.5, tol=self.job.tol / 10)

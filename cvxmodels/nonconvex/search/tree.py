@@ -120,7 +120,8 @@ class IntegerSearch(Search):
             if not isinstance(proof, ConeCertificate):
                 return
             point, y = proof.above.witness, proof.below.witness.vector
-        if not (found := incumbent(root, point, y)).caveat and found.value < self._exact.value:
+        found = incumbent(root, point, y, self._exact.value)
+        if not found.caveat and found.value < self._exact.value:
             self._exact = found
         allowed = [self._exact] if self._strict else [self._exact, self.best, found]
         self.best = min(allowed, key=lambda each: each.value)
@@ -184,7 +185,7 @@ class _Tree(BestFirst[Box, Offer]):
         search, best = self.search, Evaluation[Offer](math.inf, {}, {}, Offer({}))
         if box.empty:
             return best._replace(bound=-math.inf)
-        for tries, offer in enumerate(search.relaxations.offers(box)):
+        for tries, offer in enumerate(offers := search.relaxations.offers(box)):
             search.charge(10 ** (tries + (not search.relaxations.simplex)))
             if (bound := box.bound(offer.witness)) < best.bound or best.state.x is None:
                 best = Evaluation(bound, offer.witness, {}, offer._replace(witness={}))
@@ -200,7 +201,7 @@ class _Tree(BestFirst[Box, Offer]):
             search.offer(x)
             if search.refutes(x):  # The solver's tolerance may hide that the whole box is empty.
                 search.charge(100)
-                for offer in search.relaxations.by_prover(box):
+                for offer in offers:  # those that the loop above did not reach
                     if box.bound(offer.witness) == -math.inf:
                         return best._replace(bound=-math.inf, witness=offer.witness)
             if box.strict and best.bound > self.cutoff():

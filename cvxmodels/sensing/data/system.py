@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 import scipy.sparse as sp
 
-from cvxmodels.numerics.arrays import Array, Matrix, dense, frozen
+from cvxmodels.numerics.arrays import Array, Matrix, dense, frozen, transposed
 from cvxmodels.numerics.machine import require_memory, single_blas_thread
 from cvxmodels.numerics.verified.norms import column_norm_bounds
 from cvxmodels.numerics.verified.rounding import EPS, reciprocal_power_of_two
@@ -180,7 +180,7 @@ class System:
 
     @cached_property
     def _transposed(self) -> Matrix:
-        return self.A.T if self.is_dense else self.A.T.tocsr()
+        return transposed(self.A)
 
     @cached_property
     def column_norm_bounds(self) -> Array:
