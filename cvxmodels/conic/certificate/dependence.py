@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.linalg import lapack, qr
+from scipy.linalg import lapack
 
 from cvxmodels.conic.certificate.cancellation import (
     cancel_by_rows,
@@ -17,19 +17,14 @@ from cvxmodels.conic.certificate.cancellation import (
 )
 from cvxmodels.conic.certificate.equations import Stage, single_entries
 from cvxmodels.conic.certificate.repair_strategy import Method
-from cvxmodels.conic.data.units import row_max, scaled
-from cvxmodels.numerics.arrays import Array, Matrix, dense
-from cvxmodels.numerics.factorization import fills_in, symmetric_lu
-from cvxmodels.numerics.machine import memory_refusal
+from cvxmodels.conic.data.units import scaled, unit_rows
+from cvxmodels.numerics.arrays import Array, Matrix
 from cvxmodels.numerics.verified.error_free import accurate_product
+from cvxmodels.numerics.verified.independence import independent_rows
 from cvxmodels.numerics.verified.rounding import LAST_DIGITS
 
 _FEW_ROWS = 100  # Up to this many, one factorization takes less time than finding stages.
 _MOST_STAGES = 3  # Each multiplies the radius of the enclosure by its condition number.
-_DENSE_ROWS = 600  # Up to this many, Cholesky's method with pivoting finds the independent rows.
-# With rows of length 1, a squared distance from the span of others that counts as none. The
-# Cholesky factorization of their Gram matrix is good to about a hundredth of it.
-_DEPENDENT = 1e-12
 _NOISE = 1e-10  # of a combination's largest term: a coefficient that is taken for 0
 _MOST_ENTRIES = 3e7  # in all the combinations that are computed for one set of equations
 _MOST_FLOPS = 1e8  # in a nonnegative least-squares problem, and a tenth of those in an inverse
@@ -60,7 +55,7 @@ class Basis:
         thorough = affordable and method is Method.BY_INVERSE
         self.core = Stage.of(G, rows, columns, weights, thorough) if count else None
         if self.core is None and count:
-            rows[rows] = _independent(_unit_rows(scaled(G[rows], None, weights)))
+            rows[rows] = independent_rows(unit_rows(scaled(G[rows], None, weights)))
             self.core = Stage.of(G, rows, columns, weights, affordable) if rows.any() else None
         if self.core is not None:
             self.stages.insert(0, self.core)
@@ -158,8 +153,9 @@ class Basis:
         """
         columns = Z.any(axis=0) @ self.pattern > 0
         rows = rows & (self.pattern @ ~columns == 0) & (self.pattern @ columns > 0)
-        count = columns.sum()
-        return bool(rows.sum() > count and _independent(_unit_rows(self.G[rows])).sum() == count)
+        if rows.sum() <= (count := columns.sum()):
+            return False
+        return bool(independent_rows(unit_rows(self.G[rows])).sum() == count)
 
     def _with_fixed_rows(self, Z: Array) -> Array:
         """The combinations with the multiples of fixed rows that cancel their columns too."""
@@ -192,32 +188,6 @@ def _nonnegative_slacks(Z: Array, values: Array, tight: Array) -> tuple[Array, b
         return release & False, False
     release[release] = slacks > 0
     return release, distance < 1e-6
-
-
-def _unit_rows(B: Matrix) -> Matrix:
-    B = scaled(B, 1 / row_max(abs(B)), None)
-    return scaled(B, 1 / np.sqrt((B * B).sum(axis=1)), None)
-
-
-def _independent(B: Matrix) -> Array:
-    """A mask of rows that span the others, for rows of length 1."""
-    m, n = B.shape
-    if m > max(_DENSE_ROWS, 4 * n) and m * n * n <= 10 * _MOST_FLOPS:  # BBᵀ would be far larger.
-        R, order = qr(dense(B).T, mode="r", pivoting=True, check_finite=False)
-        return np.isin(np.arange(m), order[: (R.diagonal() ** 2 > _DEPENDENT).sum()])
-    gram = B @ B.T
-    if isinstance(gram, np.ndarray) or m <= _DENSE_ROWS or gram.nnz > m * m / 8 or fills_in(gram):
-        if memory_refusal(16.0 * m * m):
-            return np.ones(m, bool)
-        _, order, rank, _ = lapack.dpstrf(dense(gram), tol=_DEPENDENT)
-        return np.isin(np.arange(m), order[:rank] - 1)
-    # Without pivoting, the pivot of a dependent row is one that grows with a shift.
-    try:
-        factors = [symmetric_lu(gram, shift) for shift in (_DEPENDENT / 10, 10 * _DEPENDENT)]
-    except np.linalg.LinAlgError:
-        return np.ones(m, bool)
-    low, high = (lu.U.diagonal()[lu.perm_c] for lu in factors)
-    return high < 10 * low
 
 
 def spanning_columns(Q: Array) -> Array | None:

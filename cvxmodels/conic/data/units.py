@@ -76,6 +76,12 @@ def scaled(A: Matrix, rows: Array | None, columns: Array | None) -> Matrix:
     return sp.csr_array((data, A.indices, A.indptr), shape=A.shape)
 
 
+def unit_rows(A: Matrix) -> Matrix:
+    """With each row scaled to length 1."""
+    A = scaled(A, 1 / row_max(abs(A)), None)
+    return scaled(A, 1 / np.sqrt((A * A).sum(axis=1)), None)
+
+
 def row_max(size: Matrix, columns: Array | None = None) -> Array:
     """The largest entry in each row of size·diag(columns), which has no negative entry."""
     return _largest(scaled(size, None, columns), axis=1)

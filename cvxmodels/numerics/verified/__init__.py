@@ -12,6 +12,7 @@
     definite          least eigenvalues, by a shifted Cholesky factorization
     sparse_cholesky   the same for the large, sparse matrices of graphs
     linear            an enclosure of a solution of Ax = b
+    independence      the rows to propose to it, where some depend on others
     krawczyk          an enclosure of a solution of f(x) = 0
     cones             whether all of a ball lies in a cone
     exact             linear algebra in rational numbers, continued in exact_least_squares

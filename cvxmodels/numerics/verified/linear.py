@@ -18,7 +18,7 @@ import scipy
 import scipy.sparse as sp
 
 from cvxmodels.numerics.arrays import Array, Matrix, dense, most_terms
-from cvxmodels.numerics.factorization import fills_in, symmetric_lu
+from cvxmodels.numerics.factorization import symmetric_lu
 from cvxmodels.numerics.machine import memory_refusal
 from cvxmodels.numerics.verified.ball import Ball, product
 from cvxmodels.numerics.verified.definite import (
@@ -27,6 +27,7 @@ from cvxmodels.numerics.verified.definite import (
 )
 from cvxmodels.numerics.verified.error_free import accurate_product, two_sum
 from cvxmodels.numerics.verified.gram import inverse_gains, lower_gram
+from cvxmodels.numerics.verified.independence import full_columns, independent_rows, is_best_dense
 from cvxmodels.numerics.verified.norms import norm
 from cvxmodels.numerics.verified.rounding import (
     EPS,
@@ -217,6 +218,8 @@ def _scaled(A: Matrix, rows: Array, columns: Array) -> Matrix:
 
 def _gram_bound(B: Matrix) -> tuple[float, Callable[[Array], Array]] | None:
     """A positive lower bound on λmin(BBᵀ), and an approximate solver for that matrix."""
+    if (full := full_columns(B)) is not None:
+        return _bordered_gram_bound(B, full)
     m, gram = B.shape[0], B @ B.T
     # The computed BBᵀ is within γ|B||B|ᵀ of the true one. Row sums bound that matrix's 2-norm.
     terms = most_terms(B)
@@ -224,7 +227,7 @@ def _gram_bound(B: Matrix) -> tuple[float, Callable[[Array], Array]] | None:
     error = gamma(terms) * sums.max() + m * UNDERFLOW
     solve: Callable[[Array], Array]
     try:
-        if isinstance(gram, np.ndarray) or gram.nnz > m * m / 8 or fills_in(gram):
+        if is_best_dense(gram):
             if memory_refusal(24.0 * m * m):
                 return None
             gram = dense(gram)
@@ -246,3 +249,42 @@ def _gram_bound(B: Matrix) -> tuple[float, Callable[[Array], Array]] | None:
         if (least := (bound(share / np.linalg.norm(v)) - error).lower) > 0:
             return least, solve
     return None
+
+
+def _bordered_gram_bound(B: Matrix, full: Array) -> tuple[float, Callable[[Array], Array]] | None:
+    """The same for B = [S U] with a few `full` columns U, in the time and memory that S takes.
+
+    Unit columns E make up for the rank that S lacks, so that σmin([S E]) ≥ s > 0. For any X and
+    R = E - BX, a unit vector v has s ≤ ‖Sᵀv‖ + ‖XᵀBᵀv‖ + ‖Rᵀv‖. So σmin(B) ≥ (s - ‖R‖)/(1 + ‖X‖).
+    The solver is Woodbury's, for BBᵀ = (SSᵀ + EEᵀ) + UUᵀ - EEᵀ.
+    """
+    S, U = sp.csr_array(B[:, ~full]), dense(B[:, full])
+    if len(lacking := np.flatnonzero(~independent_rows(S))) > U.shape[1]:
+        return None
+    E = sp.eye_array(len(U), format="csr")[:, lacking]
+    if not (found := _gram_bound(sp.hstack([S, E], format="csr"))):
+        return None
+    (least, inner), V = found, np.hstack([U, E := dense(E)])
+    W, signs = inner(V), np.repeat([1.0, -1.0], [U.shape[1], len(lacking)])
+    try:
+        capacitance = np.linalg.inv(np.diag(signs) + V.T @ W)
+    except np.linalg.LinAlgError:
+        return None
+
+    def roughly(r: Array) -> Array:
+        z = inner(r)
+        return z - W @ (capacitance @ (V.T @ z))
+
+    def solve(r: Array) -> Array:
+        z = roughly(r)  # Woodbury's formula is not stable without a step of refinement.
+        return z + roughly(r - B @ (B.T @ z))
+
+    if len(lacking):
+        X = B.T @ solve(E)
+        if (
+            not (value := (Ball(least).sqrt() - norm(E - product(B, X))) / (norm(X) + 1.0)).lower
+            > 0
+        ):
+            return None
+        least = float((value * value).lower)
+    return (least, solve) if least > 0 else None

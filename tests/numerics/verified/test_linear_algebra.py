@@ -9,6 +9,7 @@ import scipy.sparse as sp
 
 from cvxmodels.numerics.verified import definite, exact
 from cvxmodels.numerics.verified.ball import Ball
+from cvxmodels.numerics.verified.independence import independent_rows
 from cvxmodels.numerics.verified.krawczyk import enclose_root
 from cvxmodels.numerics.verified.linear import FullRowRank
 
@@ -135,6 +136,31 @@ def test_a_large_sparse_system_is_enclosed():
     proof = FullRowRank.prove(A)
     assert 0.1 < proof.least / proof.rows[0] / (2 * np.sin(np.pi / (2 * n))) < 1
     assert proof.enclose(np.zeros(n), np.full(n - 1, 0.1)).rad.max() < 1e-10
+
+
+def bordered(n, *columns):
+    """The n × (n - 1) transpose of the differences, which lacks one rank, beside full columns."""
+    path = sp.eye_array(n, n - 1) - sp.eye_array(n, n - 1, k=-1)
+    return sp.hstack([path, np.column_stack(columns)], format="csr")
+
+
+def test_a_full_column_that_completes_the_rank_is_proved_sparsely():
+    n = 20_000  # The column is orthogonal to the rest, whose least singular value is 2 sin(π/2n).
+    proof = FullRowRank.prove(bordered(n, np.ones(n)), by_inverse=False)
+    assert 1e-3 < proof.least / proof.rows[0] / (2 * np.sin(np.pi / (2 * n))) < 1
+    b = np.r_[1.0, np.zeros(n - 1)]
+    ball = proof.enclose(np.zeros(n), b)
+    for k, truth in [(-1, Fraction(1, n)), (0, 1 - Fraction(1, n)), (6, 1 - Fraction(7, n))]:
+        assert abs(Fraction(ball.mid[k]) - truth) <= ball.rad[k] < 1e-10
+
+
+@pytest.mark.parametrize("added", [0.0, 2.0**-10, 1.0])
+def test_full_columns_add_only_the_rank_that_they_have(added):
+    signs = np.resize([1.0, -1.0], n := 700)  # Both of these are in the span of the path.
+    A = bordered(n, signs, np.repeat([1.0, -1.0], n // 2) + added)
+    assert independent_rows(A).sum() == n - (not added)
+    proof = FullRowRank.prove(A, by_inverse=False)
+    assert proof.least <= scipy.linalg.svdvals(proof.B.toarray())[-1] if added else proof is None
 
 
 def test_krawczyk_encloses_a_point_of_a_circle_and_no_point_of_an_empty_one():
