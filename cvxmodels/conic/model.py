@@ -101,7 +101,7 @@ class ConeModel(Model):
             return self.check_ray(primal, dual) or self.prover.certificate({}, {}, tol)
         if seconds <= 0 and self._is_slow_to_prove:
             return self.prover.certificate({}, {}, tol)
-        return self.prover.certificate(primal, dual, tol)
+        return self.prover.certificate(primal, dual, tol, seconds)
 
     @cached_property
     def _is_slow_to_prove(self) -> bool:

@@ -2,8 +2,13 @@
 
 import cvxpy as cp
 import numpy as np
+import pytest
 
 import cvxmodels as cm
+from cvxmodels.conic.certificate.feasibility import feasible_point
+from cvxmodels.conic.data.program import Witness
+from cvxmodels.conic.user_problem import UserProblem
+from tests.conic.catalog import least
 from tests.conic.test_honesty import attempt
 
 
@@ -132,3 +137,18 @@ def test_sdp_hardy_zero_probabilities():
     _holds(
         cm.solve(cp.Problem(cp.Maximize(y[moment("1", "1")]), constraints)), (5 * 5**0.5 - 11) / 2
     )
+
+
+@pytest.mark.parametrize("name", ["differences", pytest.param("maximum", marks=pytest.mark.slow)])
+def test_one_full_row_or_column_leaves_a_large_proof_sparse(name):
+    x, c = cp.Variable(6000), np.arange(6000.0) % 5
+    cost = cp.sum_squares(cp.diff(x)) if name == "differences" else cp.norm_inf(x - c)
+    found = cm.solve(least(cost, cp.sum(x) == c.sum()), time_limit=10)
+    assert found.status == "optimal" and found.proved and found.lower <= 0 <= found.upper
+
+
+def test_no_step_of_a_proof_begins_after_its_deadline():
+    x = cp.Variable(2)
+    program = UserProblem.compiled(least(x[0], cp.sum(x) == 1)).form.program
+    assert feasible_point(program, point := Witness(np.zeros(2)))
+    assert feasible_point(program, point, deadline=-np.inf) is None

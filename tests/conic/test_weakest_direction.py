@@ -8,6 +8,7 @@ import scipy.sparse as sp
 import cvxmodels as cm
 from cvxmodels.conic.certificate.near_zero import spectrum
 from tests.conic.catalog import least
+from tests.conic.test_honesty import attempt
 
 
 def with_singular_values(values, m, n):
@@ -61,3 +62,69 @@ def test_a_chebyshev_fit_that_is_far_off_along_its_weak_direction_is_not_optimal
     exact, B = rng.normal(size=6), U * np.array([1, 1, 1, 1, 1, 1e-7]) @ V
     problem = least(cp.norm_inf(B @ x - B @ exact), cp.abs(x) <= 5)
     assert cm.certify(problem, {x: exact + V[-1]}).status == "bracketed"
+
+
+def in_last_digits(name, weak):
+    """A problem with the optimum 0, a point that misses it by about `weak`, and multipliers."""
+    u, v, t = cp.Variable(2), cp.Variable(), cp.Variable()
+    e = np.array([[1, 1], [1, 1 + weak]]) @ (u - 1)
+    if name == "fit":
+        return least(cp.sum(cp.huber(e))), {u: [6.0, -4.0]}, {}
+    if name == "cone":  # Its slope is a thousand times as large, and 5 + slope is a float.
+        cone, cost = cp.SOC(t, u), (5 + 1024 * weak) * t - 3 * u[0] - 4 * u[1]
+        poor = {u: [0.6, 0.8], t: 1 + 1e-15, v: 0.0}
+        return least(cost + 1e12 * v, cone, t <= 3, v >= 0), poor, {}
+    rows, heavy = [cp.sum(u) == 1, u >= 0, v >= 0], {"costs": 1.0, "beside 1e20": 1e20}[name]
+    duals = dict(zip(rows, [-1.0, np.zeros(2), heavy], strict=True))
+    return least(u[0] + (1 + weak) * u[1] - 1 + heavy * v, *rows), {u: [0.5, 0.5], v: 0.0}, duals
+
+
+@pytest.mark.parametrize("weak", [pytest.param(2.0**-46, marks=pytest.mark.slow), 2.0**-52])
+@pytest.mark.parametrize(
+    "name", ["costs", "beside 1e20", "cone", pytest.param("fit", marks=pytest.mark.slow)]
+)
+def test_a_term_in_the_last_digits_of_a_penalty_is_seen(name, weak):
+    found = cm.certify(*in_last_digits(name, weak))
+    assert found.lower <= 0 <= found.upper and found.status == "bracketed"
+
+
+@pytest.mark.parametrize("name", ["costs", "beside 1e20"])
+def test_without_that_term_the_same_point_is_optimal(name):
+    assert cm.certify(*in_last_digits(name, 0.0)).status == "optimal"
+
+
+def test_a_weak_term_of_a_maximum_counts_with_the_multiplier_0():
+    u, t = cp.Variable(2), cp.Variable()
+    rows = [u[0] - 1 <= t, 1 - u[0] <= t, 1e-8 * u[1] <= t, -1e-8 * u[1] <= t]
+    duals = dict(zip(rows, [0.5, 0.5, 0, 0], strict=True))
+    assert cm.certify(least(t, *rows), {u: [1, 5.0], t: 5.001e-8}, duals).status == "bracketed"
+
+
+def test_a_weak_variable_behind_an_equation_is_solved_for():
+    u, y = cp.Variable(2), cp.Variable(2)
+    rows = [y[0] == u[0] - 1, y[1] == 1e-8 * u[1], u >= -1, u <= 9]
+    found = attempt(least(cp.sum(cp.huber(y)), *rows), solver="clarabel")
+    assert found.status == "bracketed" or abs(found.primal[u][1]) < 0.01
+
+
+def test_a_trajectory_that_can_be_tracked_exactly():
+    rng, n, steps = np.random.default_rng(0), 5, 10
+    A, B, inputs = rng.normal(size=(n, n)) / 3, rng.normal(size=(n, 2)), rng.random((2, steps)) / 2
+    path = [rng.normal(size=n)]
+    for each in inputs.T:
+        path.append(A @ path[-1] + B @ each)
+    X, U = cp.Variable((n, steps + 1)), cp.Variable((2, steps))
+    rows = [X[:, 1:] == A @ X[:, :-1] + B @ U, X[:, 0] == path[0], cp.abs(U) <= 1]
+    found = cm.solve(least(cp.norm1(X[0] - np.array(path)[:, 0]), *rows))
+    assert found.proved and found.lower <= 0 <= found.upper < 1e-7
+
+
+@pytest.mark.parametrize("name", ["fit", "equations"])
+def test_an_exact_fit_with_rows_that_are_dependent_to_rounding(name):
+    rng, x = np.random.default_rng(0), cp.Variable(8)
+    A, exact = rng.normal(size=(20, 3)) @ rng.normal(size=(3, 8)), rng.random(8)
+    if name == "fit":
+        found = cm.solve(least(cp.norm(A @ x - A @ exact), cp.norm(x) <= 8))
+    else:
+        found = cm.solve(least(cp.norm(x[:2] - exact[:2]), A @ x == A @ exact))
+    assert found.lower <= 0 <= found.upper < 1e-7

@@ -8,6 +8,7 @@ the rows that fell below 0 are held at 0 too, as in an active-set method.
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable
 from fractions import Fraction
 from functools import partial
@@ -27,6 +28,7 @@ from cvxmodels.numerics.verified.ball import Ball, product
 from cvxmodels.numerics.verified.cones import is_zero
 from cvxmodels.numerics.verified.error_free import accurate_product
 from cvxmodels.numerics.verified.exact_products import exact_quotient
+from cvxmodels.numerics.verified.rounding import LAST_DIGITS
 
 _FAR = 10  # A choice: it leaves room for a few constants that add up.
 _MOST_EXACT_CONES = 100
@@ -62,23 +64,29 @@ class _Enclosure(NamedTuple):
     """
 
     found: Feasible
-    confirm: Callable[[], bool] = lambda: True
+    confirm: Callable[[float], bool] = lambda deadline: True
 
 
 @np.errstate(all="ignore")
 def feasible_point(
-    constraints: Constraints, witness: Witness, strict: bool = False, limits: Array | float = np.inf
+    constraints: Constraints,
+    witness: Witness,
+    strict: bool = False,
+    limits: Array | float = np.inf,
+    deadline: float = np.inf,
 ) -> Feasible | None:
     """An enclosure of a feasible point, or None if none is proved.
 
     With `strict`, the point is in the interior of each curved cone, apart from entries that are 0.
-    For `limits`, see `Weights`.
+    For `limits`, see `Weights`. No step begins after the `deadline` on `time.perf_counter`.
     """
     on_face = restricted(constraints, witness.steps)
     if on_face is None or not np.isfinite(witness.vector).all():
         return None
     weights = Weights(on_face, witness.vector, limits)
     for tight, method in (trials := ActiveSets(on_face, witness.tight, strict)):
+        if time.perf_counter() > deadline:
+            break
         face = on_face.cones.face(tight)
         solved = _solve(on_face, face.equalities, tight, weights, method)
         if not isinstance(solved, _Enclosure):
@@ -89,7 +97,7 @@ def feasible_point(
             proved |= _on_boundary(on_face, face, solved.found, slack, ~proved)
         if not proved.all():
             trials.following = tight | (~proved & face.signed & ~(slack.lower > 0))
-        elif solved.confirm():
+        elif solved.confirm(deadline):
             routine = method in (Method.BY_POINT, Method.EVENLY) and solved.found.missed is None
             # A tiny entry that rounds to 0 would send a second repair another way.
             lost = (solved.found.centre + (step := solved.found.change.mid) == 0) & (step != 0)
@@ -182,8 +190,8 @@ def _solve(
     slack[rows] = _misses(residual, solved)
     if not slack.any():
         solved |= is_zero(residual)
-        confirm = partial(_all_follow, basis, h, centre, movable, solved)
-        return _Enclosure(Feasible(centre, change), confirm)
+        found = Feasible(centre, change)
+        return _Enclosure(found, partial(_all_follow, basis, h, found, movable, solved))
     required = (tight | constraints.cones.equalities)[rows]
     parts = np.searchsorted(rows, constraints.parts)
 
@@ -224,19 +232,25 @@ def _misses(residual: Ball, solved: Array) -> Array:
     return np.where(~solved & (abs(residual.mid) > residual.rad), residual.mid, 0.0)
 
 
-def _all_follow(basis: Basis, h: Array, centre: Array, movable: Array, solved: Array) -> bool:
+def _all_follow(
+    basis: Basis, h: Array, found: Feasible, movable: Array, solved: Array, deadline: float
+) -> bool:
     """Whether every equation follows exactly from those that are `solved`."""
     if solved.all():
         return True
     # The solved rows are independent, so with as many of them as unknowns they have one solution.
-    # If all rows hold with the unknowns at 0 and the rest at `centre`, that is the solution.
+    # If all rows hold at the simplest floats in its enclosure, those are the solution.
     unknowns = np.count_nonzero(movable & (abs(G := basis.G).sum(axis=0) > 0))
     is_unique = unknowns == sum(np.count_nonzero(stage.rows) for stage in basis.stages)
-    if is_unique and is_zero(accurate_product(G, centre * ~movable, h)).all():
+    guess = (centre := found.centre) + (change := found.change).mid
+    guess[movable & (abs(guess) <= change.radii + LAST_DIGITS * abs(change.mid))] = 0.0
+    if is_unique and is_zero(accurate_product(G, guess, h)).all():
         return True
     copies, originals = basis.copies(solved)
     solved[copies[solved[originals] & repeats(G, h, copies, originals)]] = True
     for row, z in basis.guesses(np.flatnonzero(~solved)):
+        if time.perf_counter() > deadline:
+            return False
         z[~solved & (np.arange(len(z)) != row)] = 0.0
         if not (np.isfinite(z).all() and follows(G, h, centre, movable, z, row)):
             return False

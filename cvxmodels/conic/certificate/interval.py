@@ -48,17 +48,23 @@ class IntervalProver:
         """For solvers to propose points. It leaves out each `Factored.absolute` error."""
         return factored.inner(self.program, self.form.factored, np.zeros(len(self.program.c)))
 
-    def upper(self, x: Witness) -> Bound:
+    def upper(self, x: Witness, deadline: float = math.inf) -> Bound:
         """The objective at a point beside x that meets the constraints as the user gave them."""
         if not (quadratics := self.form.factored):
-            return weak_duality.upper_bound(self.program, x)
+            return weak_duality.upper_bound(self.program, x, deadline=deadline)
         reach = np.full(len(x.vector), np.inf)
         for columns in (each.columns for each in quadratics if len(each.columns)):
             reach[columns] = 2 * abs(x.vector[columns]) + 1e-6 * abs(x.vector[columns]).max()
-        return weak_duality.upper_bound(factored.inner(self.program, quadratics, reach), x, reach)
+        inner = factored.inner(self.program, quadratics, reach)
+        return weak_duality.upper_bound(inner, x, reach, deadline)
 
     def lower(
-        self, y: Witness, w: Array, reductions: tuple[Step, ...] = (), solve: bool = False
+        self,
+        y: Witness,
+        w: Array,
+        reductions: tuple[Step, ...] = (),
+        solve: bool = False,
+        deadline: float = math.inf,
     ) -> Bound:
         """The dual objective beside y, which holds for the constraints as the user gave them.
 
@@ -69,11 +75,11 @@ class IntervalProver:
         least, to_rounding = self.curvature
         convexity = Curvature(np.minimum(least, 0.0) if solve else least, to_rounding)
         if self._outer:
-            return weak_duality.lower_bound(self._outer, y, w, reductions, convexity)
+            return weak_duality.lower_bound(self._outer, y, w, reductions, convexity, deadline)
         if not errs_in_last_digits(self.program, self.form.factored):
             return Bound(-math.inf, y, tangent=w)
         program = factored.outer(self.program, self.form.factored, 2 * abs(w))
-        found = weak_duality.lower_bound(program, y, w, reductions, convexity)
+        found = weak_duality.lower_bound(program, y, w, reductions, convexity, deadline)
         return found._replace(caveat=_NEARLY_SINGULAR)
 
     def lower_without_squares(self, y: Witness, reductions: tuple[Step, ...]) -> Bound:

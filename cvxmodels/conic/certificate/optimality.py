@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,6 +24,7 @@ from cvxmodels.numerics.verified.rounding import EPS, LAST_DIGITS
 DEFAULT_TOL = 1e-6
 _DRIFT = 1e-8  # of the objective: about a hundred times what an ordinary repair moves it by
 _BESIDE = 1e-3  # of a typical entry: how far the default tol leaves a point from a square's minimum
+_GRACE = 1.0  # seconds for each end at any time limit, so that a solver's last point is not lost
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -49,18 +51,28 @@ class ConeCertificate(Certificate):
 class Prover(IntervalProver):
     """Makes a certificate of the interval that points prove, which it can only widen."""
 
-    def certificate(self, primal: Point, dual: Point, tol: float) -> ConeCertificate:
-        """The interval from two points, with the scale around 0 and the KKT residuals."""
+    def certificate(
+        self, primal: Point, dual: Point, tol: float, seconds: float = math.inf
+    ) -> ConeCertificate:
+        """The interval from two points, with the scale around 0 and the KKT residuals.
+
+        An end whose proof is still not found shortly after `seconds` is infinite.
+        """
         form, program = self.form, self.program
-        below, above, retried = self._best_ends(primal, dual, tol)
+        below, above, retried = self._best_ends(primal, dual, tol, seconds)
+        of_multipliers = below.value
+        if retried and self.trivial[0] > below.value:
+            below = below._replace(value=self.trivial[0], caveat=None)
         x, y = above.witness.vector, below.witness.vector
         # Only an end with a caveat can pass the other.
         lower, upper = min(below.value, above.value), max(below.value, above.value)
         scale, rounding = 0.0, near_zero.Rounding()
         if min(tol, 0.5) < relative_gap(lower, upper) < math.inf and not form.logarithmic:
-            # Multipliers that support no bound of their own may be of any size.
-            supporting = y if below.value > self.trivial[0] else np.zeros(len(y))
-            rounding = near_zero.rounding(self, above.witness, supporting)
+            # Multipliers whose own bound is far worse than the trivial one may be of any size.
+            supporting = lower - of_multipliers <= upper - lower
+            rounding = near_zero.rounding(
+                self, above.witness, y if supporting else np.zeros(len(y))
+            )
             if max(lower, -upper) <= rounding.reach:  # At most rounding keeps it from 0.
                 ends = min(lower, 0.0), max(upper, 0.0)
                 if upper - lower <= rounding.width:  # Moving an end to 0 adds no doubt.
@@ -76,6 +88,8 @@ class Prover(IntervalProver):
             # Moving the data has moved the optimum, so the end with a caveat has no support.
             lower = -math.inf if below.caveat else below.value
             upper = math.inf if above.caveat else above.value
+
+        is_trivial = below.caveat and -math.inf < lower <= self.trivial[0]
 
         size, untested = self._size(lower, upper, scale, x), (above.feasible, below.feasible)
         found = kkt.residuals(program, x, y, size, kkt.Typical(), *untested)
@@ -107,7 +121,7 @@ class Prover(IntervalProver):
             *self.shown(lower, upper),
             *points,
             scale,
-            caveats=self.caveats(below, above),
+            caveats=self.caveats(below._replace(caveat=None) if is_trivial else below, above),
             rounding=rounding.width,
             form=form,
             below=below,
@@ -115,20 +129,30 @@ class Prover(IntervalProver):
             residuals=found,
         )
 
-    def _best_ends(self, primal: Point, dual: Point, tol: float) -> tuple[Bound, Bound, bool]:
-        """The two ends, and whether one is from the proofs that are tried if the gap is open."""
+    def _best_ends(
+        self, primal: Point, dual: Point, tol: float, seconds: float
+    ) -> tuple[Bound, Bound, bool]:
+        """The two ends, and whether the proofs that are tried if the gap is open do better.
+
+        The lower end is that of the multipliers, even if the trivial one is better.
+        """
         x, y = self.form.variables.witness(primal), self.form.multipliers.witness(dual)
         reductions, zeros = hidden.steps(dual.get(hidden.REDUCTIONS, ())), np.zeros(len(x.vector))
-        given = bool(primal or dual)
+        given, due = bool(primal or dual), time.perf_counter() + seconds
+
+        def deadline() -> float:
+            return max(due, time.perf_counter() + _GRACE)
 
         def lower_at(w: Array, solve: bool = False) -> Bound:
             w = np.asarray(dual.get(hidden.TANGENT, w), float).reshape(zeros.shape)
-            return self.lower(y, w, reductions, solve) if given else Bound(-math.inf, y, tangent=w)
+            if not given:
+                return Bound(-math.inf, y, tangent=w)
+            return self.lower(y, w, reductions, solve, deadline())
 
         def better(one: Bound, other: Bound) -> Bound:
             return other if other.value > one.value and (one.caveat or not other.caveat) else one
 
-        above = self.upper(x) if given else Bound(math.inf, x)
+        above = self.upper(x, deadline()) if given else Bound(math.inf, x)
         below = lower_at(above.witness.vector)
         if (
             hidden.RETRIED not in dual
@@ -144,8 +168,7 @@ class Prover(IntervalProver):
                 below = better(below, lower_at(above.witness.vector, solve=True))
             if most == above.value < math.inf:
                 below = better(below, self.lower_without_squares(y, reductions))
-        below = below._replace(value=least, caveat=None) if least > below.value else below
-        return below, above, below is not first[0] or above is not first[1]
+        return below, above, below is not first[0] or above is not first[1] or least > below.value
 
     def _price_of_rounding(self, w: Array) -> float:
         """About what the lower bound loses by pricing a residual Pw + c + Aᵀy that is rounding."""

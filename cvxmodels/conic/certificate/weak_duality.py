@@ -69,9 +69,11 @@ class Bound(NamedTuple):
 
 
 @np.errstate(all="ignore")
-def upper_bound(program: Program, x: Witness, reach: Array | None = None) -> Bound:
+def upper_bound(
+    program: Program, x: Witness, reach: Array | None = None, deadline: float = math.inf
+) -> Bound:
     """The objective at a feasible point beside x, with |x| ≤ `reach` if that is given."""
-    found = feasible_point(program, x)
+    found = feasible_point(program, x, deadline=deadline)
     if found is None or (reach is not None and (abs(found.ball).upper > reach).any()):
         return Bound(math.inf, x)
     value = objective(program, found.centre) + _gradient(program, found.centre) @ found.change
@@ -87,11 +89,13 @@ def lower_bound(
     w: Array,
     reductions: Sequence[Step] = (),
     convexity: Curvature | None = None,
+    deadline: float = math.inf,
 ) -> Bound:
     """The dual objective at feasible multipliers beside y, with w near the optimal x.
 
     reductions   restrictions of the primal cones, each with its `exposing` multipliers
     convexity    `curvature(program)`, for a caller that keeps it
+    deadline     as in `feasible_point`
     """
     nothing, given = Bound(-math.inf, y, tangent=w), program.cones
     if (on_face := reduced(program, reductions)) is None or not np.isfinite(w).all():
@@ -102,7 +106,7 @@ def lower_bound(
     priced, (dual, moving) = least > 0, dual_constraints(program, least)
     start = np.concatenate([vector, w[moving]])
     tight = with_idle_bounds(program, y.tight, w)
-    found = feasible_point(dual, Witness(start, tight, y.steps))
+    found = feasible_point(dual, Witness(start, tight, y.steps), deadline=deadline)
     if found is None:
         return nothing._replace(value=bound_over_box(program, vector, w, least))
 

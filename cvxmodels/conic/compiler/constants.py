@@ -56,7 +56,7 @@ def _of_atom(node: Any) -> Any:
         value = node.value
     except ValueError as error:  # Some atoms have a test of their own, as for symmetry.
         raise outside_domain(node) from error
-    exactly = {cp.ceil: np.ceil, cp.floor: np.floor, cp.length: _length}.get(type(node))
+    exactly: Any = {cp.ceil: np.ceil, cp.floor: np.floor, cp.length: _length}.get(type(node))
     if exactly and not np.array_equal(exactly(dense(values[0])), value, equal_nan=True):
         raise InvalidInput(
             f"problem has {shown(node)}, which CVXPY evaluates only after rounding its argument. "

@@ -216,6 +216,9 @@ class Attempts:
         yield x, y
         if not face_first and (cones.polyhedral or record.scale or not self._size(point)[1]):
             yield self._on_optimal_face(point)
+        if record.lower <= 0 <= record.upper < math.inf:
+            # The multipliers of an exact fit are mostly 0, and noise in them passes for weak terms.
+            yield x, Witness(simplified(point.y))
         if len(x.tight) and self._lagging(point)[0]:  # A thin interior can pass for none.
             yield Witness(x.vector, steps=x.steps), y
         unproved = (self.inner_x or self.inner_y) and record.width == math.inf

@@ -4,134 +4,198 @@ A penalty on any combination of those constraints may be merged into the costs. 
 the small eigenvalues of the multipliers, where a solver's error hides it. So the multipliers are
 polished until c + Aᵀy = 0 holds and those eigenvalues vanish, to rounding. What cannot be removed
 is a slope along the face. A polish that fails leaves a small slope, and so widens nothing.
+
+A weak term may also lie in the last digits of the data. So that equation, and a random combination
+of the rows that seems to cancel, are checked in twice the precision, where a change of one
+coefficient in its last bit stands out. Rows that are dependent only to rounding hide a direction
+that is too weak to measure, and give the slope 0.
+
+Two things still count as 0 within `POLISHED` of their own terms: an eigenvalue of a cone's
+multiplier, and the digits of a form that decide whether it is convex. Ordinary data have both, as
+a rounded BᵀB does for a wide B, and no proof about either is narrow enough to resolve them.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
 from cvxmodels.conic.certificate.near_zero.spectrum import LeastSquares, random_start
-from cvxmodels.conic.certificate.near_zero.terms import REACH, inverse
+from cvxmodels.conic.certificate.near_zero.terms import REACH
 from cvxmodels.conic.data.cones import LINEAR, Block, Cones
-from cvxmodels.conic.data.geometry import largest, matrices
+from cvxmodels.conic.data.geometry import largest, matrices, total
 from cvxmodels.conic.data.program import Program
-from cvxmodels.conic.data.units import row_max, scaled
-from cvxmodels.numerics.arrays import Array, Matrix, dense
+from cvxmodels.conic.data.units import column_max, row_max, scaled, unit_rows
+from cvxmodels.numerics.arrays import Array, Matrix, dense, reciprocal, transposed
+from cvxmodels.numerics.verified.ball import Ball
+from cvxmodels.numerics.verified.error_free import accurate_product
+from cvxmodels.numerics.verified.independence import independent_rows
 from cvxmodels.numerics.verified.rounding import EPS, LAST_DIGITS
 
-# Of the largest term. A polish aims at an eighth of this, which is two roundings.
-_POLISHED = 16 * EPS
+# Of the norm of a cone's multiplier. A polish aims at an eighth of this, which is two roundings.
+POLISHED = 16 * EPS
 # At a double root Newton's method quarters the residual. Even halving it leads from `REACH` to
 # rounding within these steps.
 _NEWTON_STEPS, _PROGRESS = 40, 0.5
 _LSQR_STEPS = 300  # enough for singular values that are spread over a factor of 30
 _ROUGH = 1e-4  # the accuracy of a Newton step, since the next one removes what it leaves
-_PROBES = 4  # random errors, which all fall a hundred times short in one entry in 10⁸
 
 Projection = Callable[[Array], Array]
 
 
+class _Face(NamedTuple):
+    """The rows N of A and P that can balance a cost, and their cones.
+
+    weights, units   scale the rows and columns of N to those of `system`. They are kept apart
+                     because their products would round an exact dependence away
+    doubtful         a mask of the rows of P whose last digits decide whether it is convex
+    """
+
+    N: Matrix
+    weights: Array
+    units: Array
+    doubtful: Array
+    cones: Cones
+    system: LeastSquares
+
+    def resolved_on(self, kept: Array) -> _Face | None:
+        """The face of the rows of a mask, if it `is_resolved`."""
+        if not (kept.any() and (system := LeastSquares.of(self.system.B[kept]))):
+            return None
+        N, weights, doubtful = self.N[kept], self.weights[kept], self.doubtful[kept]
+        face = _Face(N, weights, self.units, doubtful, self.cones.on_rows(kept), system)
+        return face if face.is_resolved() else None
+
+    def unbalanced(self, y: Array, costs: Array) -> Array:
+        """The sizes of what is left of the costs, after the best multipliers beside y."""
+        residual = accurate_product(transposed(self.N), self.weights * y, -costs) * self.units
+        if self.doubtful.any():
+            residual += Ball(0.0, POLISHED * (abs(y) * self.doubtful) @ abs(self.system.B))
+        return self.system.unexplained(residual)
+
+    def is_resolved(self) -> bool:
+        """Whether the rows that seem to be dependent are exactly so."""
+        y = self.system.cancelling(self.system.cancelling(random_start(len(self.weights))))
+        return not self.unbalanced(y, 0 * self.units).any()
+
+
 def least_slope(
-    program: Program, steps: Array, x: Array, y: Array, active: Array, definite: Array
+    program: Program, steps: Array, x: Array, y: Array, active: Array, convexity: Array
 ) -> float:
     """The least change of the costs for a step along the face of the `active` rows, or off it.
 
-    definite   a mask of the variables in which P is definite, and so balances any cost
+    convexity   a μ with P ⪰ diag(μ). Where it is positive, P balances any cost
     """
-    if not (c := (program.c * steps)[~definite]).any():
+    if not (columns := ~(convexity > 0)).any():
         return np.inf
-    B, y, cones = _normals(program, steps, x, y, active, ~definite)
+    N, weights, y, cones, rows = _normals(program, steps, x, y, active, columns)
     if not len(y):
         return np.inf
-    terms = abs(c) + abs(y) @ abs(B)
-    if not np.isfinite(terms).all():
+    plain, doubtful = np.zeros((2, len(y)), bool)
+    plain[: len(rows)] = (program.cones.equalities & (program.absolute @ ~columns == 0))[rows]
+    doubtful[len(rows) :] = convexity[columns & (program.diagonal != 0)] < 0
+    # Whether rows balance the costs does not depend on the units of the variables.
+    costs, steps, widths = program.c[columns], steps[columns], column_max(abs(N), weights)
+    B = scaled(N, weights, units := np.where(widths > 0, reciprocal(widths), steps))
+    terms = abs(c := costs * units) + abs(y) @ abs(B)
+    if not (np.isfinite(terms).all() and (system := LeastSquares.of(B))):
         return 0.0
-    if not (system := LeastSquares.of(B)):
-        return LAST_DIGITS * float(terms.max())
-    given = y
+    if not (face := _Face(N, weights, units, doubtful, cones, system)).is_resolved():
+        # Equations that depend on each other but for round-off hold no term of the objective.
+        kept = ~plain
+        kept[plain] = independent_rows(unit_rows(B[plain])) if plain.any() else True
+        if kept.all() or not (wider := face.resolved_on(kept)):
+            return 0.0
+        face, y = wider, y[kept]
+    if not costs.any():
+        return np.inf
+    y, noise = _balancing(face.system, c, y)
+    # The multipliers of inequalities are slopes too, away from the face. Where one may be 0, its
+    # row is left out, so that any slope that it has stays in the residual.
+    if not (kept := ~face.cones.inequalities | (abs(y) > noise)).all():
+        if not (wider := face.resolved_on(kept)):
+            return 0.0
+        face, y = wider, y[kept]
+    least = abs(y).min(where=face.cones.inequalities, initial=np.inf)
+    if top := (r := face.unbalanced(y, costs)).max():
+        least = min(least, r @ (r / top) / (r / top * units / steps).sum())  # the slope along r
+    return float(least if cones.polyhedral else min(least, _along_curved_face(face, y)))
+
+
+def _balancing(system: LeastSquares, c: Array, given: Array) -> tuple[Array, Array]:
+    """The multipliers nearest to the given ones that balance c, and the rounding of each."""
+    B, y = system.B, given
     for _ in range(2):  # The second solve removes the rounding of the first.
         y = y - system.multipliers(c + y @ B)
-    terms, residual = np.maximum(terms, abs(c) + abs(y) @ abs(B)), abs(c + y @ B)
+    terms = abs(c) + np.maximum(abs(y), abs(given)) @ abs(B)
     # The solves spread the rounding of what they were given over every entry.
-    spread = abs(y - given).max() + residual.max() + LAST_DIGITS * terms.max()
-    of_y, of_residual = (
-        LAST_DIGITS * np.minimum(size + spread, terms.max()) for size in _carried(system, terms)
-    )
-    # The multipliers of inequalities are slopes too, away from the face.
-    least = abs(y).min(where=cones.inequalities & (abs(y) > of_y), initial=np.inf)
-    least = min(least, residual.max(where=residual > of_residual, initial=0) or np.inf)
-    if not cones.polyhedral:
-        least = min(least, _along_curved_face(system, cones, y, _POLISHED * terms.max()))
-    return float(least)
-
-
-def _carried(system: LeastSquares, terms: Array) -> tuple[Array, Array]:
-    """How far errors of the size of each column's `terms` move each multiplier and each residual.
-
-    So the rounding of a large cost hides no slope that it cannot reach.
-    """
-    errors = terms * random_start(_PROBES * len(terms)).reshape(_PROBES, -1)
-    moves = np.array([system.multipliers(error) for error in errors])
-    return abs(moves).max(axis=0), np.maximum(terms, abs(errors - moves @ system.B).max(axis=0))
+    spread = abs(y - given).max() + abs(c + y @ B).max() + LAST_DIGITS * terms.max()
+    return y, LAST_DIGITS * np.minimum(system.carried(terms)[0] + spread, terms.max())
 
 
 def _normals(
     program: Program, steps: Array, x: Array, y: Array, active: Array, columns: Array
-) -> tuple[Matrix, Array, Cones]:
-    """The rows of A and P that can balance a cost, with their multipliers and their cones.
+) -> tuple[Matrix, Array, Array, Cones, Array]:
+    """The N of a `_Face`, its weights, the weighted rows' multipliers, their cones, and A's rows.
 
-    Each cone's largest entry is about 1, and the inner product of matrices is the plain one.
+    Those come first. With the weights and the steps, each cone's largest entry is about 1, and the
+    inner product of matrices is the plain one.
     """
-    cones, A = program.cones, scaled(program.operator, None, steps)[:, columns]
-    heights = largest(cones, row_max(abs(A)))
+    cones, A = program.cones, program.operator[:, columns]
+    heights = largest(cones, row_max(abs(A), steps[columns]))
     active = active & (heights > 0) & (~cones.curved | (largest(cones, y) > 0))
-    weights = inverse(heights) * np.where(cones.rows_of("psd") & ~cones.signed, 2**0.5, 1.0)
-    B, y = scaled(A, weights, None)[active], (y * inverse(weights))[active]
-    cones = cones.on_rows(active)
-    if program.P is None or not (squared := columns & (program.diagonal != 0)).any():
-        return B, y, cones
-    P = scaled(program.P, None, steps)[squared][:, columns]
-    heights = row_max(abs(P))
-    P, y = scaled(P, inverse(heights), None), np.append(y, x[squared] * heights)
-    if isinstance(B, np.ndarray):
-        return np.vstack([B, dense(P)]), y, cones.extended("zero", len(heights))
-    return sp.vstack([B, sp.csr_array(P)], format="csr"), y, cones.extended("zero", len(heights))
+    weights = reciprocal(heights) * np.where(cones.rows_of("psd") & ~cones.signed, 2**0.5, 1.0)
+    N, weights, y, cones = A[active], weights[active], y[active], cones.on_rows(active)
+    if program.P is not None and (squared := columns & (program.diagonal != 0)).any():
+        P = program.P[squared][:, columns]
+        weights = np.append(weights, reciprocal(row_max(abs(P), steps[columns])))
+        y, cones = np.append(y, x[squared]), cones.extended("zero", P.shape[0])
+        if isinstance(N, np.ndarray):
+            N = np.vstack([N, dense(P)])
+        else:
+            N = sp.vstack([N, sp.csr_array(P)], format="csr")
+    return N, weights, y * reciprocal(weights), cones, np.flatnonzero(active)
 
 
-def _along_curved_face(system: LeastSquares, cones: Cones, y: Array, noise: float) -> float:
-    """The least slope above `noise`. Each that is found may hide a weaker one."""
+def _along_curved_face(face: _Face, y: Array) -> float:
+    """The least slope above the rounding of its cone. Each that is found may hide a weaker one."""
+    system, cones = face.system, face.cones
     sizes, level = largest(cones, y) * cones.curved, np.inf
-    while True:
-        onto, left = _polished(system, cones, y, REACH * np.minimum(sizes, level), noise)
-        if left <= noise:
-            return min(level, _of_second_order(system, onto, sizes, noise))
+    noise = POLISHED * sizes * np.sqrt(total(cones, (y * reciprocal(sizes)) ** 2))
+    while level > noise[cones.curved].min():
+        limits = np.maximum(REACH * np.minimum(sizes, level), noise)
+        onto, left = _polished(system, cones, y, limits, noise)
+        if not left:
+            return min(level, _of_second_order(system, onto, sizes))
         level = min(left, _PROGRESS * level)
-        if not level > noise:
-            return noise
+    return level
 
 
 def _polished(
-    system: LeastSquares, cones: Cones, y: Array, limits: Array, noise: float
+    system: LeastSquares, cones: Cones, y: Array, limits: Array, noise: Array
 ) -> tuple[Projection, float]:
     """The face of the eigenvalues of y below `limits`, and how near to 0 these can be brought.
 
-    This is the Levenberg-Marquardt method. Its steps keep Aᵀy, and are at most `REACH` of y.
+    This is the Levenberg-Marquardt method. Its steps keep Aᵀy, and are at most `REACH` of y. A cone
+    in which they are down to its `noise` counts for 0, and so hides nothing in a lighter one.
     """
-    least, size = np.inf, abs(y[cones.curved]).max()
+    least, slope, sizes = np.inf, np.inf, largest(cones, y)
     for _ in range(_NEWTON_STEPS):
         onto = _small_part(cones, y, limits)
-        left = float(np.linalg.norm(small := onto(y), np.inf))
-        if not noise / 8 < left < _PROGRESS * least:
+        parts = largest(cones, small := onto(y))
+        slope = min(slope, float(parts.max(where=parts > noise, initial=0)))
+        small *= parts > noise / 8
+        if not 0 < (left := float(abs(small).max())) < _PROGRESS * least:
             break
-        step, _ = _solved(system, onto, small / left, left / (REACH * size), _ROUGH)
-        least, y = left, y - left * step
-    return onto, min(left, least)
+        damping = float((abs(small) * reciprocal(REACH * sizes)).max())
+        least, y = left, y - left * _solved(system, onto, small / left, damping, _ROUGH)[0]
+    return onto, slope
 
 
-def _of_second_order(system: LeastSquares, onto: Projection, sizes: Array, noise: float) -> float:
+def _of_second_order(system: LeastSquares, onto: Projection, sizes: Array) -> float:
     """The cost θ²‖y‖ of a direction that the constraints allow at a small angle θ to the face.
 
     If the multipliers are not unique, the polish can turn a weak slope into such an angle. The
@@ -139,13 +203,12 @@ def _of_second_order(system: LeastSquares, onto: Projection, sizes: Array, noise
     """
     if not (probe := onto(random_start(len(sizes)))).any():
         return np.inf
-    size = float(sizes[probe != 0].max())
-    unseen = (noise / size) ** 0.5  # the angle whose cost is rounding
+    unseen = POLISHED**0.5  # the angle whose cost is rounding
     step, converged = _solved(system, onto, probe, unseen, unseen / np.linalg.norm(probe))
     if not converged:
-        return noise
-    cost = size * np.square(onto(step)).sum() / (step @ step or 1.0)
-    return float(cost) if cost > noise else np.inf
+        return 0.0
+    squares = np.square(onto(step)) / (step @ step or 1.0)
+    return float(sizes @ squares) if squares.sum() > POLISHED else np.inf
 
 
 def _solved(
@@ -192,8 +255,8 @@ def _of_matrices(block: Block, Y: Array, limits: Array) -> Projection:
 
 
 def _of_rays(block: Block, Y: Array, limits: Array) -> Projection:
-    rays = _cheapest_rays(block, Y * inverse(abs(Y).max(axis=1, keepdims=True)))
-    rays *= inverse(np.linalg.norm(rays, axis=1, keepdims=True))
+    rays = _cheapest_rays(block, Y * reciprocal(abs(Y).max(axis=1, keepdims=True)))
+    rays *= reciprocal(np.linalg.norm(rays, axis=1, keepdims=True))
     rays *= abs((rays * Y).sum(axis=1, keepdims=True)) < limits
     return lambda V: rays * (rays * V).sum(axis=1, keepdims=True)
 
@@ -213,4 +276,4 @@ def _cheapest_rays(block: Block, Y: Array) -> Array:
 
 
 def _directions(Z: Array) -> Array:
-    return Z * inverse(np.linalg.norm(Z, axis=1, keepdims=True))
+    return Z * reciprocal(np.linalg.norm(Z, axis=1, keepdims=True))

@@ -6,7 +6,8 @@ the least eigenvalue that is not 0. Its random start has a part in every directi
 it is too high by a factor θ with a probability of about √n θ⁻ᵏ at most.
 
 A matrix that is too costly to factor, or too ill-conditioned to resolve, is given the least value
-that could have been seen. So a direction that was not examined widens nothing.
+that could have been seen. So a direction that was not examined widens nothing. What passes for the
+null space here may be only as weak as rounding, which `face_slopes` decides.
 """
 
 from __future__ import annotations
@@ -20,17 +21,23 @@ import scipy
 import scipy.sparse as sp
 
 from cvxmodels.conic.data.units import column_max, row_max, scaled
-from cvxmodels.numerics.arrays import Array, Matrix, dense
+from cvxmodels.numerics.arrays import Array, Matrix, dense, transposed
 from cvxmodels.numerics.factorization import envelope_widths, symmetric_lu
+from cvxmodels.numerics.verified.ball import Ball
 from cvxmodels.numerics.verified.rounding import EPS, LAST_DIGITS
 
 _NOISE = 1e-9  # of a column's norm: a solver's multipliers show no singular value below it
 # Of ‖H‖∞. Rounding moves a null eigenvalue by about a thirtieth of this, so each pass of I - δS
 # leaves a thirtieth of the null space, and ten passes leave less than S magnifies it by.
 _SHIFT, _PASSES = 16 * EPS, 10
-_SETTLED = 1e-8  # of a vector: a pass that removes less than this has found no null space
+# Of a vector: a pass that removes less than this has found no null space. It is about √eps, so what
+# may be left adds only rounding to a quadratic form.
+_SETTLED = 1e-8
 _POWER_STEPS = 6  # With 20,000 unknowns, one start in 10,000 then misses by a factor of 10.
-_HEAVY = 1e3  # Rows are scaled down to this multiple of the lightest, which they would drown.
+# Rows are scaled down to this multiple of the lightest, which they would drown. That can only lower
+# the result. It is a choice: its square takes 6 of the 14 digits that a Gram matrix resolves.
+_HEAVY = 1e3
+_PROBES = 4  # random errors, which all fall a hundred times short in one entry in 10⁸
 # Each takes a few seconds on one core: a dense factorization of this order, a dense product and a
 # sparse factorization of these many multiplications, and a sparse product of these many.
 _MOST_ORDER, _MOST_DENSE, _MOST_SPARSE, _MOST_PRODUCTS = 6000, 1e11, 1e10, 2e8
@@ -76,7 +83,7 @@ class LeastSquares:
 
     @classmethod
     def of(cls, B: Matrix) -> LeastSquares | None:
-        H = _gram(_transposed(B) if (by_rows := _prefers_rows(B)) else B)
+        H = _gram(transposed(B) if (by_rows := _prefers_rows(B)) else B)
         gram = None if H is None else Shifted.of(H)
         return cls(B, gram, by_rows) if gram else None
 
@@ -89,6 +96,31 @@ class LeastSquares:
     def cancelling(self, y: Array) -> Array:
         """The part of y with Bᵀy = 0."""
         return y - (self.gram.in_range(y) if self.by_rows else self.B @ self.gram.solve(y @ self.B))
+
+    def carried(self, terms: Array) -> tuple[Array, Array]:
+        """How far errors of the size of each column's `terms` move each multiplier and residual.
+
+        So the rounding of a large term hides nothing that it cannot reach.
+        """
+        errors = terms * random_start(_PROBES * len(terms)).reshape(_PROBES, -1)
+        moves = np.array([self.multipliers(error) for error in errors])
+        return abs(moves).max(axis=0), np.maximum(terms, abs(errors - moves @ self.B).max(axis=0))
+
+    def unexplained(self, residual: Ball) -> Array:
+        """The sizes of what no Bᵀy removes from a residual, with 0 for that residual's last digits.
+
+        The residual is itself the rounding of a solve, so these are the data's 30th digits.
+        """
+        r, size = residual.mid, abs(self.B)
+        terms = abs(r) + residual.rad / LAST_DIGITS
+        for _ in range(_PASSES):
+            if (abs(r) <= LAST_DIGITS * terms).all():
+                return 0 * r
+            y, before = self.multipliers(r), np.linalg.norm(r)
+            r, terms = r - y @ self.B, terms + abs(y) @ size
+            if np.linalg.norm(r) > before / 2:
+                break
+        return np.where(abs(r) <= LAST_DIGITS * self.carried(terms)[1], 0.0, abs(r))
 
 
 def least_eigenvalue(P: Matrix) -> float:
@@ -116,7 +148,7 @@ def least_singular_value(M: Matrix, of_full_rank: bool = False) -> float:
     if not rows.any():
         return np.inf
     M = M[rows][:, columns]
-    M = _transposed(M) if _prefers_rows(M) and not of_full_rank else M
+    M = transposed(M) if _prefers_rows(M) and not of_full_rank else M
     heights = row_max(abs(M))
     M = scaled(M, np.minimum(1.0, _HEAVY * heights.min() / heights), None)
     widths = column_max(abs(M))
@@ -126,11 +158,11 @@ def least_singular_value(M: Matrix, of_full_rank: bool = False) -> float:
     floor, H = 0.0 if of_full_rank else _NOISE * float(norms.min()), _gram(M)
     if H is None or not (form := Shifted.of(H)):
         return floor
-    transposed = M.T
+    adjoint = M.T
 
     def in_range(v: Array) -> Array:
         """Through M, which resolves what the rounding of MᵀM does not."""
-        return form.solve(transposed @ (M @ v))
+        return form.solve(adjoint @ (M @ v))
 
     # What repeated solves cannot remove is null, or else too weak for the power method to rank.
     rest, noise = random_start(len(norms)), LAST_DIGITS * np.sqrt(form.shift / _SHIFT)
@@ -155,10 +187,6 @@ def _weakest(inverse: Solver, weights: Array) -> Array:
 
 def random_start(n: int) -> Array:
     return np.random.default_rng(0).standard_normal(n)
-
-
-def _transposed(M: Matrix) -> Matrix:
-    return M.T if isinstance(M, np.ndarray) else M.T.tocsr()
 
 
 def _products(M: sp.csr_array) -> float:

@@ -8,10 +8,12 @@ import numpy as np
 
 from cvxmodels.conic.data.program import Program
 from cvxmodels.conic.data.units import column_max, row_max, scaled
-from cvxmodels.numerics.arrays import Array, Matrix
+from cvxmodels.numerics.arrays import Array, Matrix, reciprocal
 
 DEPTH = 4  # Cones that are further from the objective than this are not followed.
-REACH = 1e-3  # of a step: a cone whose boundary is further away than this is inactive
+# Of a step: a cone whose boundary is further away than this is inactive. It is the root of the
+# default tol, which is how far that tol leaves a point from the minimum of a square.
+REACH = 1e-3
 NONE = np.zeros(0, int)
 
 
@@ -49,9 +51,5 @@ def least_entries(size: Matrix) -> Array:
     if isinstance(size, np.ndarray):
         return size.min(axis=1, where=size > 0, initial=np.inf)
     inverted = size.copy()
-    inverted.data = inverse(size.data)
+    inverted.data = reciprocal(size.data)
     return 1 / row_max(inverted)
-
-
-def inverse(values: Array) -> Array:
-    return np.divide(1, values, where=values > 0, out=0 * values)

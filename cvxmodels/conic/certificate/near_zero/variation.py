@@ -8,14 +8,13 @@ import numpy as np
 
 from cvxmodels.conic.certificate.faces import inside, mask
 from cvxmodels.conic.certificate.interval import IntervalProver
-from cvxmodels.conic.certificate.near_zero.face_slopes import least_slope
+from cvxmodels.conic.certificate.near_zero.face_slopes import POLISHED, least_slope
 from cvxmodels.conic.certificate.near_zero.spectrum import least_eigenvalue, least_singular_value
 from cvxmodels.conic.certificate.near_zero.terms import (
     DEPTH,
     NONE,
     REACH,
     binding_constants,
-    inverse,
     is_defined,
     least_entries,
     row_curvature,
@@ -26,9 +25,8 @@ from cvxmodels.conic.data.cones import LINEAR
 from cvxmodels.conic.data.geometry import extent, largest, matrices
 from cvxmodels.conic.data.program import Program, Step
 from cvxmodels.conic.data.units import column_max, row_max, scaled
-from cvxmodels.numerics.arrays import Array, dense
+from cvxmodels.numerics.arrays import Array, Matrix, dense, reciprocal, transposed
 from cvxmodels.numerics.verified.ball import Ball
-from cvxmodels.numerics.verified.rounding import LAST_DIGITS
 
 # In the Gram matrix of a dense copy of the program, which takes milliseconds, or under a second.
 _QUICK_FLOPS, _MOST_FLOPS = 1e8, 1e10
@@ -59,7 +57,7 @@ def weakest_variation(
     gains, length = _gains(program, prices, curvature), _typical_length(program, x, slack)
     active = cones.equalities | ~inside(cones, Ball(slack, A @ np.full(len(x), REACH * length)))
     room = extent(cones, slack) * (active & cones.curved)
-    steps = np.maximum(length, inverse(column_max(A, inverse(room))))
+    steps = np.maximum(length, reciprocal(column_max(A, reciprocal(room))))
     if len(integers):  # They move by 1, whatever bounds or fixes them.
         steps[integers] = 1.0
         active &= ((A != 0).sum(axis=1) != 1) | (A @ mask(integers, len(x)) == 0) | cones.curved
@@ -71,9 +69,9 @@ def weakest_variation(
     slopes = np.maximum(column_max(A, prices), abs(program.c))
     share = prices * row_max(A, 1 / np.maximum(slopes, 1e-300))
     active &= ~cones.equalities | (share > REACH) | (curvature > 0)
-    # At a degenerate vertex some multipliers are 0. With curved cones a 0 may hide a tiny one.
-    if len(integers) or (cones.polyhedral and y.any()):
-        active &= (prices > 0) | (curvature > 0)
+    # At a degenerate vertex some multipliers are 0. In a curved cone a 0 may hide a tiny one.
+    if len(integers) or y.any() or not program.c.any():
+        active &= (prices > 0) | (curvature > 0) | (cones.curved & (not len(integers)))
     # The argument of a square has the slope of that square, however large its cone's multipliers.
     prices = np.where((curvature > 0) & ~cones.equalities, curvature * abs(slack), prices)
     of_rows = (prices * rows + curvature * rows**2 / 2)[active & np.isfinite(rows)]
@@ -84,6 +82,11 @@ def weakest_variation(
     if not 0 < least < np.inf:
         return 0.0
     least = min(least, _of_cost_matrices(program) * (length or 1.0))
+    if (idle := held & ~active).any() and not len(integers):
+        squares = np.maximum(program.diagonal, curvature @ (A * A))
+        B, unknown = scaled(A[idle], None, steps), (slopes == 0) & (squares == 0)
+        of_squares = _passed_on(B, np.sqrt(squares / 2) * steps, unknown) ** 2
+        least = min(least, _passed_on(B, slopes * steps, unknown), of_squares)
     entries = (len(x) + len(y)) * len(x)
     if entries * len(x) > _QUICK_FLOPS and not 0 < needed <= least:
         return min(least, 1.0)
@@ -92,13 +95,26 @@ def weakest_variation(
     if reductions and (proved := reduced(program, reductions)):
         face, on_face = proved, rebased_multipliers(cones, reductions, y)
         held |= face.cones.equalities & ~cones.equalities
-    along_face = least_slope(face, steps, x, on_face, held, prover.curvature.least > 0)
+    along_face = least_slope(face, steps, x, on_face, held, prover.curvature.least)
     together = np.inf if len(integers) else least * _conditioning(program, steps, held, curvature)
     least = min(least, along_face, together, _in_any_direction(program, steps, kinks, curvature))
     if least <= 1 or len(integers) or entries * len(x) > _MOST_FLOPS or entries > _MOST_ENTRIES:
         return min(least, 1.0)
     weights = np.where(cones.equalities, 1.0, np.minimum(largest(cones, share), 1.0) * active)
     return max(1.0, least * _isolation(program, steps, slack, y, weights))
+
+
+def _passed_on(size: Matrix, slopes: Array, unknown: Array) -> float:
+    """The least slope that rows without multipliers pass on to the `unknown` variables.
+
+    At an exact fit, the multiplier 0 is as valid as any other for the row that defines a weak term.
+    """
+    least = np.inf
+    for _ in range(DEPTH if unknown.any() else 0):
+        gained = unknown * column_max(size, reciprocal(row_max(size, reciprocal(slopes))))
+        least = gained.min(where=gained > 0, initial=least)
+        slopes, unknown = slopes + gained, unknown & (gained == 0)
+    return float(least)
 
 
 def _of_cost_matrices(program: Program) -> float:
@@ -111,11 +127,11 @@ def _of_cost_matrices(program: Program) -> float:
     blocks = [block for block in program.cones.blocks if block.kind == "psd"]
     entries = row_max(A) * ((A != 0).sum(axis=1) == 1) if blocks else np.zeros(0)
     for block in blocks:
-        costs = -(program.operator @ program.c)[block.rows] * inverse(entries[block.rows]) ** 2
+        costs = -(program.operator @ program.c)[block.rows] * reciprocal(entries[block.rows]) ** 2
         C = matrices(block, costs) * (1 + np.eye(block.order)) / 2
         values = np.linalg.eigvalsh(C[np.isfinite(costs).all(axis=1)])
         slopes = np.hstack([abs(values), values - values[:, :1]])
-        noise = LAST_DIGITS * abs(values).max(axis=1, keepdims=True, initial=0)
+        noise = POLISHED * abs(values).max(axis=1, keepdims=True, initial=0)
         least = slopes.min(where=slopes > noise, initial=least)
     return float(least)
 
@@ -142,9 +158,9 @@ def _conditioning(program: Program, steps: Array, active: Array, curvature: Arra
     cones = program.cones
     smooth = (curvature > 0) | (active & cones.rows_of("entropy", "power"))
     A = scaled(program.operator, None, steps * ~is_defined(program))
-    rows = (smooth | (active & ~cones.curved)) * inverse(row_max(abs(A)))
+    rows = (smooth | (active & ~cones.curved)) * reciprocal(row_max(abs(A)))
     A = scaled(A, rows, None)  # A weak column is a weak variable, which is measured by itself.
-    least = min(least_singular_value(scaled(A, None, inverse(column_max(abs(A))))), 1.0)
+    least = min(least_singular_value(scaled(A, None, reciprocal(column_max(abs(A))))), 1.0)
     return float(np.nan_to_num(least**2 if smooth.any() else least))
 
 
@@ -171,13 +187,13 @@ def _isolation(program: Program, steps: Array, slack: Array, y: Array, weights: 
                 .swapaxes(1, 2)
             )
         elif block.kind not in LINEAR:
-            ray = s * inverse(np.linalg.norm(s, axis=1, keepdims=True))
+            ray = s * reciprocal(np.linalg.norm(s, axis=1, keepdims=True))
             across = B - ray[:, :, None] * (ray[:, None] @ B)
             at_apex = abs(s).max(axis=1) <= REACH * abs(B).max(axis=(1, 2))
             B = np.where(interior[first, None, None], B, across * ~at_apex[:, None, None])
         parts, shares = [*parts, B], [*shares, weights[first]]
     rows = [
-        (B * (share * inverse(abs(B).max(axis=(1, 2))))[:, None, None]).reshape(-1, len(steps))
+        (B * (share * reciprocal(abs(B).max(axis=(1, 2))))[:, None, None]).reshape(-1, len(steps))
         for B, share in zip(parts, shares, strict=True)
     ]
     if len(G := np.vstack(rows)) < len(steps) or not np.isfinite(G).all():
@@ -195,9 +211,7 @@ def _gains(program: Program, prices: Array, curvature: Array) -> Array:
     squares = np.maximum(program.diagonal, curvature @ (A * A))
     for _ in range(DEPTH if squares.any() else 0):
         carries = (curvature == 0) & (prices * row_max(A, 1 / slopes) > REACH)
-        terms = scaled(A, prices * carries, None).T
-        carried = least_entries(terms if isinstance(terms, np.ndarray) else terms.tocsr())
-        slopes = np.minimum(slopes, carried)
+        slopes = np.minimum(slopes, least_entries(transposed(scaled(A, prices * carries, None))))
     both = (squares > 0) & (slopes < np.inf)
     return slopes[both] / squares[both] * slopes[both]
 
