@@ -24,7 +24,9 @@ from cvxmodels.kernel.engines.tall import tall
 from cvxmodels.numerics import machine
 from cvxmodels.numerics.arrays import Array
 
-CACHE_BYTES, STORE_BYTES = 4e9, 6e9
+# What SMO may take without a `ColumnStore`, and with one.
+CACHE_BYTES, STORE_BYTES = 4e9, 6.5e9
+_BESIDE_STORE = 0.25  # the least share of a cache that is left for working sets and restrictions
 # The largest matrix that the interior-point method factors unless it is named.
 MOST_ORDER = 8000
 # With more terms in an inner product, computing an entry once in float64 beats computing it in
@@ -102,7 +104,7 @@ def smo(data: EngineData, job: Job) -> Iterator[Estimate]:
     from cvxmodels.kernel.engines.smo import smo
 
     stored, whole = _store_bytes(data), cache_bytes(data.model.n)
-    memory = max(whole - stored, whole / 4)
+    memory = max(whole - stored, _BESIDE_STORE * whole)
     with data.gram.storing_columns(data.rows) if stored else nullcontext():
         yield from smo(data.qp, data.gram, data.rows, data.start(job), memory, job)
 
@@ -118,7 +120,8 @@ def _store_bytes(data: EngineData) -> float:
     if panels and panels.terms <= _WIDE:
         return 0.0
     size = ColumnStore.bytes_for(gram.source.sizes)
-    return size if size <= _available(min(size, STORE_BYTES)) else 0.0
+    total = size + _BESIDE_STORE * cache_bytes(gram.n)
+    return size if total <= _available(min(total, STORE_BYTES)) else 0.0
 
 
 def coordinate(data: EngineData, job: Job, omega: float = 1.0) -> Iterator[Estimate]:

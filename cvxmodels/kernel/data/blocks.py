@@ -166,7 +166,8 @@ class _Gaussian(Blocks):
         bands = (dense(X[i : i + step]) - self.centre for i in range(0, n, step))
         self.spread = kernel.gamma * (np.concatenate([*map(squared_norms, bands)]) + LEAST_NORM**2)
         self.sizes = np.ones(n)
-        self.errors = gaussian_errors(gamma(2 * d + 8), self.spread) + FUNCTION_ERROR
+        terms = d if centred else most_terms(X)  # A zero that is not moved adds no rounding.
+        self.errors = gaussian_errors(gamma(2 * terms + 8), self.spread) + FUNCTION_ERROR
         self.mean_spread = self.spread.sum() / n
 
     def left(self, rows: Matrix) -> Array:

@@ -20,6 +20,13 @@ from cvxmodels.numerics.threads import WorkerPool, single_core
 from cvxmodels.numerics.verified.rounding import UNIT_ROUNDOFF, gamma
 
 _BATCH = 512  # The most columns that are computed together. Larger batches are no faster.
+# Once half of the columns are here, the rest is under a quarter of the work, and a small batch
+# costs more in copying than in computing. So each load then takes this many others along.
+_ALONG = 4 * _BATCH
+# What the store adds to an entry's relative error. Two roundings to float32 leave 2⁻⁴⁸ = 32u. An
+# entry that is dropped or underflows loses less than u, and so does the sum of up to 2²⁴
+# remainders. Adding that sum to the leading parts' is one more rounding.
+_ERROR = gamma(35)
 
 
 class _Remainders(NamedTuple):
@@ -33,25 +40,26 @@ class _Remainders(NamedTuple):
 class ColumnStore:
     """Rows and columns are numbered by their place in `order`, a permutation of the data's rows.
 
-    filler    for some of the data's rows and a pool, `Gram.filler` in float64
-    least     the least size r of a row
-    leading   the leading parts of column j are in its row `slot_of[j]`, or that is -1
+    filler          for some of the data's rows and a pool, `Gram.filler` in float64
+    sizes, errors   r and e of its entries (see `blocks`). The attribute `errors` is the store's
+    leading         the leading parts of column j are in its row `slot_of[j]`, or that is -1
     """
 
-    # What the store adds to an entry's relative error e (see `blocks`). Two roundings to float32
-    # leave 2⁻⁴⁸ = 32u. An entry that is dropped or underflows loses less than u, and so does the
-    # sum of up to 2²⁴ remainders. Adding that sum to the leading parts' is one more rounding.
-    ERROR = gamma(35)
-
     def __init__(
-        self, order: Array, filler: Callable[[Array, WorkerPool], Filler], least: float
+        self,
+        order: Array,
+        filler: Callable[[Array, WorkerPool], Filler],
+        sizes: Array,
+        errors: Array,
     ) -> None:
+        assert self.bytes_for(sizes) < np.inf
+        self.errors = errors + _ERROR
         self.order, self._filler, n = order, filler, len(order)
         self.leading = np.empty((n, n), np.float32)  # Memory is taken only as it is written.
         self.slot_of, self._count = np.full(n, -1), 0
         self._remainders: list[_Remainders] = []
         # Smaller entries are dropped, since subnormal numbers would slow SMO down.
-        self._negligible = UNIT_ROUNDOFF / 100 * least**2
+        self._negligible = UNIT_ROUNDOFF / 100 * float(sizes.min()) ** 2
 
     @staticmethod
     def bytes_for(sizes: Array) -> float:
@@ -68,9 +76,8 @@ class ColumnStore:
         """The slots of these distinct columns, which are computed if they are not yet here."""
         missing = np.sort(columns[self.slot_of[columns] < 0])
         if len(missing) and 2 * self._count > len(self.order):
-            # What is left is under a quarter of K. Small batches would cost more than all of it.
             others = np.setdiff1d(np.flatnonzero(self.slot_of < 0), missing)
-            missing = np.union1d(missing, others[: 4 * _BATCH])
+            missing = np.union1d(missing, others[:_ALONG])
         if len(missing):
             for batch in np.array_split(missing, -(-len(missing) // _BATCH)):
                 self._add(batch, pool)

@@ -145,8 +145,9 @@ class Gram:
         from cvxmodels.kernel.data.column_store import ColumnStore
 
         order = np.concatenate([first, np.setdiff1d(np.arange(self.n), first)])
-        filler, thread = partial(self.filler, panels=self.panels(np.float64)), threading.get_ident()
-        self._stores[thread] = ColumnStore(order, filler, float(self.source.sizes.min()))
+        panels, source, thread = self.panels(np.float64), self.source, threading.get_ident()
+        filler, errors = partial(self.filler, panels=panels), (panels or source).errors
+        self._stores[thread] = ColumnStore(order, filler, source.sizes, errors)
         try:
             yield
         finally:
@@ -164,11 +165,14 @@ class Gram:
         return out
 
     def square(self, rows: Array, out: Array, pool: WorkerPool) -> None:
-        """Put K[rows][:, rows] in the corner of `out`, by the fastest means."""
+        """Put K[rows][:, rows] in the corner of `out`, by the fastest `filler`."""
         self.filler(rows, pool, self._panels_for(len(rows) ** 2))(rows, out[: len(rows)])
 
     def filler(self, cols: Array, pool: WorkerPool, panels: Panels | None) -> Filler:
-        """A function that sets out[:, : len(cols)] = K[rows][:, cols], by `panels` if given."""
+        """A function that sets out[:, : len(cols)] = K[rows][:, cols], by `panels` if given.
+
+        Each row of `out` must be contiguous, and its further entries may be overwritten.
+        """
         if panels:
             return partial(panels.fill, panels.packed(cols, pool), pool)
         blocks = self.source
@@ -217,11 +221,13 @@ class Gram:
         # A tile has at least 64 nonzero columns, or is a stored band.
         tiles = max(min(terms, self.n) // 64, self.n // TILE) + GROUPS + 4
         terms = min(terms, source.height + tiles) if terms > TILE else terms
-        product = self.product(coef)
-        if panels := self._panels.get(np.float64, (1.0, None))[1]:  # They may have computed it.
-            errors = np.maximum(errors, panels.errors)
         if store := self.column_store:
-            errors = errors + store.ERROR
+            with WorkerPool() as pool:
+                product, errors = store.product(coef, pool), store.errors
+        else:
+            product = self.product(coef)
+            if panels := self._panels.get(np.float64, (1.0, None))[1]:  # They may have computed it.
+                errors = np.maximum(errors, panels.errors)
         # This keeps the radius clear of underflow.
         least = (1 + float(sizes.sum())) * LEAST_NORM**2 if errors.max() < MOST_ERROR else np.inf
         total = (sizes @ size + least)[..., None]

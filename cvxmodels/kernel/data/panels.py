@@ -88,7 +88,10 @@ class Panels(NamedTuple):
         return panels
 
     def fill(self, panels: Array, pool: WorkerPool, columns: Array, out: Array) -> None:
-        """out[k, i] = the entry of columns[k] and packed row i, as far as `out` has room."""
+        """out[k, i] = the entry of columns[k] and packed row i. Rows of `out` are contiguous.
+
+        The last panel's padding is written too, where `out` has room.
+        """
         count, lanes = len(panels), PARTS * panels.shape[3]
 
         def block(rows: slice, cols: slice) -> None:

@@ -49,10 +49,10 @@ def test_an_entry_loses_no_more_than_the_stated_error():
     def filler(columns, pool):
         return lambda rows, out: np.copyto(out, K[rows][:, columns])
 
-    store, pool = ColumnStore(rng.permutation(n), filler, sizes.min()), WorkerPool()
+    store, pool = ColumnStore(rng.permutation(n), filler, sizes, 0 * sizes), WorkerPool()
     columns = rng.permutation(n)[:60]
     found = np.array([store.product(np.eye(1, n, j)[0], pool) for j in columns])
-    shares = abs(found - K[columns]) / np.outer(sizes[columns], sizes) / ColumnStore.ERROR
+    shares = abs(found - K[columns]) / np.outer(sizes[columns], sizes) / store.errors
     assert 0.1 < shares.max() <= 1
 
 
@@ -71,3 +71,13 @@ def test_products_do_not_depend_on_the_threads(monkeypatch):
             results.append(gram.column_store.product(coef, pool))
     assert (results[0] == results[1]).all()
     np.testing.assert_allclose(results[0], RBF(0.3)(X, X) @ coef, atol=1e-11)
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+def test_the_zeros_of_wide_rows_do_not_widen_an_enclosure(form):
+    rng = np.random.default_rng(0)
+    X = rng.random((40, 5000)) * (rng.random((40, 5000)) < 0.02)
+    gram = Gram(RBF(0.02), form(X))
+    with gram.storing_columns(np.arange(40)):
+        assert gram.enclosure(np.ones(40)).rad.max() < 1e-11
+    assert form is np.array or gram.enclosure(np.ones(40)).rad.max() < 1e-11
