@@ -186,7 +186,7 @@ class PolynomialProblem(HardProblem):
     program: PolyProgram = field(init=False)  # the parsed problem, as a minimization
     symbols: reading.Symbols = field(init=False)
     radicals: Array = field(init=False)  # roots of numbers: the program's last variables
-    last_digits: LastDigits = field(init=False)  # how far each constraint's constant may move
+    _texts: dict[Polynomial, str] = field(init=False)  # the relation that each was typed as
     _listed: bool = field(init=False)
 
     solution_type: ClassVar[type[PolynomialSolution]] = PolynomialSolution
@@ -206,7 +206,7 @@ class PolynomialProblem(HardProblem):
         self._set(radicals=np.array([float(root) for root in roots.values()]))
         self._set(objective=given.objective, constraints=given.constraints, symbols=given.symbols)
         self._set(variables=names, maximize=program.maximize, program=program)
-        self._set(_listed=given.names is not None, last_digits=LastDigits(program, given.texts))
+        self._set(_listed=given.names is not None, _texts=given.texts)
 
     def replace(self, **changes: Any) -> Self:
         """A copy with some arguments changed. Variables that were not listed are found anew."""
@@ -237,6 +237,11 @@ class PolynomialProblem(HardProblem):
     def variation(self) -> Variation:
         """What an interval that contains 0 is measured against."""
         return Variation(self.program, self.frame, str(self.objective), self.typed)
+
+    @cached_property
+    def last_digits(self) -> LastDigits:
+        """How far each constraint's constant may move."""
+        return LastDigits(self.program, self.frame, self._texts)
 
     @cached_property
     def least_violation(self) -> LeastViolation:

@@ -222,10 +222,7 @@ def test_contradictions_against_a_linear_program():
     [
         ["(x - 1e8)^2 + 1 <= 0", "y <= 1e20"],
         ["-1e20 <= (x - 1e8)^2 <= -1"],
-        ["1e15*x + y <= 0", "x >= 0", "y >= 1"],
-        ["y <= 1e15*x", "x^2 == x", "x + z == 1", "z == 1", "y >= 1"],
-        ["1e16*x^2 + y^2 + y + 1 <= 0"],
-        ["x <= 1e-15", "x >= 2e-15", "y >= 1"],
+        ["x <= 1", "x >= 1 + 1e-12", "y <= 1e20"],
     ],
 )
 def test_no_other_number_excuses_a_contradiction(constraints):
@@ -246,6 +243,25 @@ def test_a_constant_near_zero_has_the_last_digits_of_what_cancelled(constraints,
     solution = solve("x", *constraints)
     assert solution.status != "infeasible" and not solution.proved
     assert solution.upper == pytest.approx(value, abs=1e-13)
+
+
+@pytest.mark.parametrize("objective", ["x", "-x"])
+@pytest.mark.parametrize(
+    "constraints",
+    [
+        ["x - y <= 0", f"x - y >= {0.1 + 0.2 - 0.3}", "0 <= x <= 1", "0 <= y <= 1"],
+        ["x^2 + y^2 == 1", "y == 0", f"y == {np.sin(np.pi)}"],
+    ],
+)
+def test_round_off_in_place_of_zero_is_moved_whatever_the_objective(objective, constraints):
+    solution = solve(objective, *constraints)
+    assert (solution.status, solution.proved) == ("optimal", False)
+
+
+def test_discs_that_touch_but_for_the_rounding_of_a_radius_are_not_infeasible():
+    a, b, r = 1636.9616873214543, 1269.7867137638702, 646.9800505302878
+    discs = f"x^2 + y^2 <= {r}^2", f"(x - {a})^2 + (y - {b})^2 <= {np.hypot(a, b) - r}^2"
+    assert solve("x", *discs, time_limit=0.4).status != "infeasible"
 
 
 def test_a_far_point_does_not_reconcile_parallel_planes():

@@ -81,7 +81,7 @@ class PolyProgram:
 
     @cached_property
     def loose_box(self) -> tuple[Array, Array]:
-        """The same, however the constraints' constants are moved in their last digits."""
+        """The same, however each constant moves in the last digits of the coefficients."""
         sides = [*self.constraints, *(-h for h in self.equalities)]
         return implied_box(self.n, sides, LAST_DIGITS)
 

@@ -49,23 +49,23 @@ class Combinations:
 
     program: PolyProgram
     frame: Frame
-    allowed: LastDigits
+    last_digits: LastDigits
 
     @cached_property
-    def last_digits(self) -> list[Fraction]:
+    def moves(self) -> list[Fraction]:
         """How far each constraint's constant may move without changing what was meant."""
-        return [self.allowed.of(g) for g in self.program.constraints]
+        return [self.last_digits.of(g) for g in self.program.constraints]
 
     @cached_property
     def wide_frame(self) -> Frame:
-        """`frame`, widened until no solver can see the `last_digits`.
+        """`frame`, widened until no solver can see the `moves`.
 
         That frame magnifies (x - 1)² ≤ -1e-17 to u² ≤ -1, since it balances the coefficients.
         """
         frame, constraints = self.frame, self.program.constraints
         for _ in range(_WIDENINGS):
             units = [g.unit for g in frame.apply(self.program).constraints]
-            seen = np.flatnonzero(quotients(self.last_digits, units) > _UNSEEN)
+            seen = np.flatnonzero(quotients(self.moves, units) > _UNSEEN)
             if not (held := [i - 1 for k in seen for i in constraints[k].variables]):
                 break
             factors = np.where(np.isin(np.arange(self.program.n), held), 16, 1)
@@ -76,9 +76,8 @@ class Combinations:
         """Whether such moves make x feasible. Its integers must be whole as they are."""
         if not np.isfinite(x).all() or (x[self.program.whole] % 1).any():
             return False
-        misses = zip(self.program.constraints, self.program.misses(exact_point(x)), strict=True)
-        sizes = exact_point(abs(x))
-        return all(abs(miss) <= self.allowed.of(g, sizes) for g, miss in misses if miss)
+        misses = zip(self.program.misses(exact_point(x)), self.moves, strict=True)
+        return all(abs(miss) <= move for miss, move in misses)
 
     def refutes(self, weights: Array, loose: bool) -> bool:
         """Whether multipliers near these prove that no point is feasible.
@@ -96,7 +95,7 @@ class Combinations:
             return None
         used = used[np.argsort(abs(weights[used]), kind="stable")]
         rows, signed = [program.constraints[i] for i in used], used < len(program.inequalities)
-        moves = [loose * self.last_digits[i] for i in used]
+        moves = [loose * self.moves[i] for i in used]
         normalized = [g.normalized() for g in rows]
         for y in _exact_multipliers(normalized, weights[used] / abs(weights).max()):
             if any(a < 0 for a in np.array(y)[signed]):
@@ -114,7 +113,7 @@ class Combinations:
     def _typed_squares(self, g: Polynomial, sign: Fraction) -> TypedSquares | None:
         """A constraint or its negative as a constant plus the squares that it was typed as."""
         alone = PolyProgram(self.program.variables, g.times(sign))
-        for left, right in sides(self.allowed.texts.get(g, "")):
+        for left, right in sides(self.last_digits.texts.get(g, "")):
             for text in f"({left}) - ({right})", f"({right}) - ({left})":
                 if squares := written_squares(text, alone):  # It checks them against `alone`.
                     return squares

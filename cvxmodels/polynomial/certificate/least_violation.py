@@ -122,7 +122,7 @@ class LeastViolation:
     @cached_property
     def _slack(self) -> Array:
         """The sᵢ, in the frame."""
-        return quotients(self.combinations.last_digits, self._restorer.framed.units)
+        return quotients(self.combinations.moves, self._restorer.framed.units)
 
     def _minimizers(self, x: Array, loose: bool) -> Iterator[tuple[Array, Array]]:
         """Estimates of the minimizer near x, each with its y in the form of `COMBINATION`.

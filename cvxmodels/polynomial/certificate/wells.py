@@ -75,8 +75,8 @@ def survey(
     exact = Small(frame, [*Rows.of(equalities, [_EXACT] * len(equalities))])
     for squares, gap in _squares(variation, restorer.framed, identity, upper, rise):
         small, resolved = [squares, exact], gap <= RESOLVED
-        # An identity's residual grows with its size. Squares that are stiffer than the rise by as
-        # much still confine a point to 1/100 of the surroundings.
+        # An identity's residual grows with its size. Squares that weigh 1/RESOLVED times the gap
+        # with that residual still confine a point to 1/100 of the surroundings.
         soft = (_STIFF if resolved else gap / RESOLVED) ** 0.5
         if math.isfinite(soft) and on_a_flat(small, frame, u, along, soft):
             return Survey(rise)

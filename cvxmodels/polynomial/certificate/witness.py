@@ -49,32 +49,37 @@ def dual_bound(program: PolyProgram, dual: Point) -> tuple[float, Point]:
     return bound, proving if bound > -math.inf else {}
 
 
-def dual_ray(program: PolyProgram, dual: Point, allowed: LastDigits) -> Point | None:
+def dual_ray(program: PolyProgram, dual: Point, last_digits: LastDigits) -> Point | None:
     """The part of a dual point that proves the problem infeasible, if any does.
 
     A contradiction counts only if a move in the last digits would not mend it.
     """
     if "variable" in dual:
-        low, high = allowed.box
+        low, high = last_digits.box
         return dual if np.isin(dual["variable"], np.flatnonzero(low > high)).any() else None
-    if tree_bound(program, dual, loose=allowed) == math.inf:
+    if tree_bound(program, dual, loose=last_digits) == math.inf:
         return _tree(dual)
     witness = SosWitness.read(program.feasibility(), dual)
     if witness is None or witness.cuts.ceiling is not None:  # It speaks only of the lower points.
         return None
     grams = refutation(witness.layout, witness.grams, in_box=True)
-    holds = grams and _survives(witness._replace(grams=grams), allowed)
+    holds = grams and _survives(witness._replace(grams=grams), last_digits)
     return witness.named() if holds else None
 
 
-def _survives(witness: SosWitness, allowed: LastDigits) -> bool:
+def _survives(witness: SosWitness, last_digits: LastDigits) -> bool:
     """Whether a refutation holds on the unit cube if each constant moves in its last digits.
 
     Once normalized, a product of constraints moves by about the sum of its factors' moves.
     """
-    layout, (x, p, _), cuts, program = witness.layout, witness.grams, witness.cuts, allowed.program
+    layout, (x, p, _), cuts, program = (
+        witness.layout,
+        witness.grams,
+        witness.cuts,
+        last_digits.program,
+    )
     units = [g.unit for g in layout.program.frame.apply(program).constraints]
-    moves = np.append(0.0, quotients([allowed.of(g) for g in program.constraints], units))
+    moves = np.append(0.0, quotients([last_digits.of(g) for g in program.constraints], units))
     products = moves[np.asarray(cuts.factors, int)].sum(axis=1)
     triangles = np.full(len(cuts.triangles), moves.max())
     moves = np.r_[0.0, products, triangles, moves[len(program.inequalities) + 1 :]]

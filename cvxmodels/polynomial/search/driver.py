@@ -79,7 +79,7 @@ class PolynomialSearch(Search):
         state = self.lower, self.floor, self.branching.lower, self.upper, best and best.x.tobytes()
         if self._judged is None or self._judged[0] != state:
             chosen = self.judged(max(self.lower, self.floor))
-            by_tree = self.branching.lower > self.lower  # A tree has no bound for a moved problem.
+            by_tree = self.branching.lower > self.lower
             if by_tree:
                 other = self.problem.judged(self.best_bound, best, {})
                 by_tree = not chosen.proof.gap <= self.job.tol < other.proof.gap
