@@ -281,10 +281,8 @@ def _bordered_gram_bound(B: Matrix, full: Array) -> tuple[float, Callable[[Array
 
     if len(lacking):
         X = B.T @ solve(E)
-        if (
-            not (value := (Ball(least).sqrt() - norm(E - product(B, X))) / (norm(X) + 1.0)).lower
-            > 0
-        ):
+        value = (Ball(least).sqrt() - norm(E - product(B, X))) / (norm(X) + 1.0)
+        if not value.lower > 0:
             return None
         least = float((value * value).lower)
     return (least, solve) if least > 0 else None
