@@ -54,7 +54,7 @@ def test_a_constraint_on_constants_has_no_tolerance(term):
         (cp.inv_pos(negative), "domain"),
         (cp.quad_over_lin(t, negative), "domain"),
         (cp.matrix_frac(np.ones(2), negative * np.eye(2)), "domain"),
-        (cp.lambda_max(np.ones((2, 2)) + tiny * np.tri(2)), "domain"),
+        (cp.lambda_max(np.ones((2, 2)) + 1e-6 * np.tri(2)), "domain"),
         (cp.Variable(bounds=[cp.inv_pos(negative), 1]), "domain"),
         (t**4 - t**2 + cp.inv_pos(negative), "domain"),
         (cp.ceil(1 + tiny), "rounding"),
@@ -105,3 +105,17 @@ def test_rounded_equations_on_large_values_are_not_infeasible():
 def test_a_zeroth_power_does_not_lose_the_domain_of_a_base_that_is_not_dcp():
     with pytest.raises(cm.InvalidInput, match="limits its variables"):
         cm.solve(least((cp.sqrt(t) + cp.square(t)) ** 0 + t, t >= -1))
+
+
+def test_constants_that_leave_a_domain_only_by_rounding_have_their_true_values():
+    rows = np.random.default_rng(0).normal(size=(60, 20)) @ np.tri(20)
+    covariance, one_ulp = np.cov(rows.T), 1e9 * np.array([[2, 1], [1 + 2**-52, 2]])
+    for constant, value in [
+        (cp.von_neumann_entr(np.ones((4, 4)) / 4), 0),
+        (1e9 * cp.tr_inv(one_ulp), 4 / 3),
+        (cp.lambda_max(np.linalg.inv(covariance)), 1 / np.linalg.eigvalsh(covariance)[0]),
+        (cp.floor(cp.Parameter(value=0.3) / 0.1), 3),
+    ]:
+        t = cp.Variable()
+        solution = cm.solve(cp.Problem(cp.Minimize(t + 1), [t >= constant]))
+        assert solution.proved and solution.value == pytest.approx(value + 1)

@@ -16,15 +16,18 @@ from cvxmodels.errors import InvalidInput
 from cvxmodels.numerics.arrays import dense
 from cvxmodels.numerics.verified.rounding import LAST_DIGITS
 
+# A computed inverse is symmetric only to eps times its condition number.
+_MOST_ASYMMETRY = 1e-8
 
-def value_of(leaf: Any) -> Any:
+
+def value_of(node: Any) -> Any:
     """The value that a variable, parameter or constant expression holds now."""
-    if not isinstance(leaf, cp.Variable | cp.Parameter | cp.Constant):
-        return _of_atom(leaf)
-    value = leaf.value_sparse if leaf.sparse_idx is not None else leaf.value
-    if value is None and not isinstance(leaf, cp.Variable):
+    if not isinstance(node, cp.Variable | cp.Parameter | cp.Constant):
+        return _of_atom(node)
+    value = node.value_sparse if node.sparse_idx is not None else node.value
+    if value is None and not isinstance(node, cp.Variable):
         raise InvalidInput(
-            f"problem has a Parameter with no value in {shown(leaf)}. Set its .value."
+            f"problem has a Parameter with no value in {shown(node)}. Set its .value."
         )
     return value
 
@@ -53,11 +56,10 @@ def _of_atom(node: Any) -> Any:
     if not (whole or all(map(_holds, node._domain()))):
         raise outside_domain(node)
     try:
-        value = node.value
+        value = _evaluated(node, values)
     except ValueError as error:  # Some atoms have a test of their own, as for symmetry.
         raise outside_domain(node) from error
-    exactly: Any = {cp.ceil: np.ceil, cp.floor: np.floor, cp.length: _length}.get(type(node))
-    if exactly and not np.array_equal(exactly(dense(values[0])), value, equal_nan=True):
+    if isinstance(node, cp.ceil | cp.floor | cp.length) and _is_misread(node, values[0], value):
         raise InvalidInput(
             f"problem has {shown(node)}, which CVXPY evaluates only after rounding its argument. "
             "Compute it with NumPy."
@@ -65,15 +67,32 @@ def _of_atom(node: Any) -> Any:
     return value
 
 
-def _length(values: Any) -> int:
-    return len(np.trim_zeros(values, "b"))
+def _evaluated(node: Any, values: list[Any]) -> Any:
+    """CVXPY reads one triangle of a matrix, or takes its rounding for a step out of the domain."""
+    if isinstance(node, cp.lambda_max | cp.tr_inv | cp.von_neumann_entr):
+        matrix = dense(values[0])
+        matrix = (matrix + matrix.conj().mT) / 2
+        if isinstance(node, cp.von_neumann_entr):
+            return cp.entr(np.linalg.eigvalsh(matrix).clip(0)).value.sum()
+        return node.numeric([matrix])
+    return node.value
+
+
+def _is_misread(node: Any, argument: Any, value: Any) -> bool:
+    """Whether CVXPY's tolerance changed this value. It may take 0.3/0.1 for the 3 that is meant."""
+    argument = dense(argument)
+    if isinstance(node, cp.length):
+        return bool(len(np.trim_zeros(argument, "b")) != value)
+    exact = np.ceil(argument) if isinstance(node, cp.ceil) else np.floor(argument)
+    return bool(((exact != value) & (abs(argument - value) > LAST_DIGITS * abs(value))).any())
 
 
 def _holds(constraint: Any) -> bool:
-    """A matrix need be symmetric or semidefinite only to its last digits. NaN is refused later."""
+    """A matrix need be symmetric or semidefinite only to rounding. NaN is refused later."""
     value = dense(constraint.expr.value)
     if isinstance(constraint, cp.constraints.Inequality) or not value.size:
         return not (value > 0).any()
     if isinstance(constraint, cp.constraints.PSD) and np.isfinite(value).all():
         value = np.minimum(np.linalg.eigvalsh((value + value.conj().mT) / 2), 0.0)
-    return not abs(value).max() > LAST_DIGITS * abs(dense(constraint.args[0].value)).max()
+    share = LAST_DIGITS if isinstance(constraint, cp.constraints.PSD) else _MOST_ASYMMETRY
+    return not abs(value).max() > share * abs(dense(constraint.args[0].value)).max()
