@@ -241,7 +241,7 @@ class PolynomialProblem(HardProblem):
     @cached_property
     def last_digits(self) -> LastDigits:
         """How far each constraint's constant may move."""
-        return LastDigits(self.program, self.frame, self._texts)
+        return LastDigits(self.program, self._texts)
 
     @cached_property
     def least_violation(self) -> LeastViolation:

@@ -258,6 +258,11 @@ def test_round_off_in_place_of_zero_is_moved_whatever_the_objective(objective, c
     assert (solution.status, solution.proved) == ("optimal", False)
 
 
+@pytest.mark.parametrize("objective", ["(x - 1)^2 + (y - 1)^2", "(x - 1)^4 + (y - 1)^4"])
+def test_the_objective_does_not_set_the_scale_of_a_contradiction(objective):
+    assert solve(objective, "x^2 + 1e-16 <= 0").status == "infeasible"
+
+
 def test_discs_that_touch_but_for_the_rounding_of_a_radius_are_not_infeasible():
     a, b, r = 1636.9616873214543, 1269.7867137638702, 646.9800505302878
     discs = f"x^2 + y^2 <= {r}^2", f"(x - {a})^2 + (y - {b})^2 <= {np.hypot(a, b) - r}^2"

@@ -1,7 +1,8 @@
 """How far a constraint's constant may move without changing what was meant.
 
-That is `LAST_DIGITS` of the largest entry of its own data. It does not depend on a point, so no
-problem has both a point that such moves make feasible and a proof that it is infeasible.
+That is `LAST_DIGITS` of the largest entry of its own data. It does not depend on a point or on
+the objective, so no problem has both a point that such moves make feasible and a proof that it is
+infeasible.
 """
 
 from __future__ import annotations
@@ -13,13 +14,15 @@ from dataclasses import dataclass, field
 from fractions import Fraction
 from functools import cached_property
 
+import numpy as np
+
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.verified.rounding import LAST_DIGITS
 from cvxmodels.polynomial.algebra.box import implied_box
 from cvxmodels.polynomial.algebra.expansion import Refusal
-from cvxmodels.polynomial.algebra.frame import Frame
+from cvxmodels.polynomial.algebra.frame_choice import natural_frame
 from cvxmodels.polynomial.algebra.parser import largest_number, sides
-from cvxmodels.polynomial.algebra.polynomial import Polynomial, exact_point
+from cvxmodels.polynomial.algebra.polynomial import ExactPoint, Polynomial, exact_point
 from cvxmodels.polynomial.algebra.program import PolyProgram
 from cvxmodels.polynomial.algebra.summands import SummandParser
 
@@ -32,7 +35,6 @@ class LastDigits:
     """
 
     program: PolyProgram
-    frame: Frame
     texts: Mapping[Polynomial, str]
     _known: dict[Polynomial, Fraction] = field(default_factory=dict, init=False)
 
@@ -48,6 +50,13 @@ class LastDigits:
         signed = [*((g, g) for g in program.constraints), *((-h, h) for h in program.equalities)]
         return implied_box(program.n, [s + Polynomial.constant(self.of(g)) for s, g in signed])
 
+    @cached_property
+    def _reach(self) -> ExactPoint:
+        """The largest size of each variable on the unit cube of the constraints' own frame."""
+        with np.errstate(all="ignore"):
+            frame = natural_frame(self.program.feasibility())
+        return exact_point(abs(frame.centre) + frame.radii)
+
     def _size(self, g: Polynomial) -> Fraction:
         """The largest coefficient, or the largest number that was typed if that is less.
 
@@ -55,16 +64,15 @@ class LastDigits:
         variable, such as 647.1², has the digits of its value.
 
         In degree 2 or more, a change of units scales the constant at will. So the size is also no
-        more than the terms on the frame's unit cube, or the parts of the constant that cancelled.
+        more than the terms at the variables' scale, or the parts of the constant that cancelled.
         """
         size = min(g.largest, largest_number(self.texts[g])) if g in self.texts else g.largest
         typed = list(self._typed_constants(g))
         size = max([size, *(value for value, is_alone in typed if is_alone)])
         if g.degree < 2:
             return size
-        reach = exact_point(abs(self.frame.centre) + self.frame.radii)
         parts = [*(value for value, _ in typed), *_completing_constants(g)]
-        return min(size, max([abs(g).at(reach), *parts]))
+        return min(size, max([abs(g).at(self._reach), *parts]))
 
     def _typed_constants(self, g: Polynomial) -> Iterator[tuple[Fraction, bool]]:
         """The size of each typed term's constant, and whether the term has no variable."""
