@@ -152,3 +152,12 @@ def test_no_step_of_a_proof_begins_after_its_deadline():
     program = UserProblem.compiled(least(x[0], cp.sum(x) == 1)).form.program
     assert feasible_point(program, point := Witness(np.zeros(2)))
     assert feasible_point(program, point, deadline=-np.inf) is None
+
+
+@pytest.mark.slow
+def test_an_unstable_recurrence_beside_a_full_column_is_proved():
+    shares, debt, payment = np.linspace(0.5, 1.5, 3000), cp.Variable(3001), cp.Variable()
+    rows = debt[1:] == 1.007 * debt[:-1] - shares * payment, debt[0] == 1, debt[-1] <= 0
+    found = cm.solve(least(payment, *rows), time_limit=10)
+    assert found.status == "optimal" and found.proved
+    assert found.value == pytest.approx(1 / (shares @ 1.007 ** -np.arange(1.0, 3001)))

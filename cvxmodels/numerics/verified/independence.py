@@ -18,10 +18,11 @@ _MOST_QR_FLOPS = 1e9
 # With rows of length 1, a squared distance from the span of others that counts as none. The
 # Cholesky factorization of their Gram matrix is good to about a hundredth of it.
 _DEPENDENT = 1e-12
+_WEAK = 1e-9  # an eigenvalue of SSᵀ below which Woodbury's formula may not converge
 
 
 def full_columns(B: Matrix) -> Array | None:
-    """A mask of the few columns that would make the BBᵀ of a large sparse B dense, if it has such.
+    """A mask of the few columns that would make the BBᵀ of a large CSR matrix B dense, if any.
 
     The threshold is that of the approximate minimum degree ordering.
     """
@@ -57,6 +58,26 @@ def independent_rows(B: Matrix) -> Array:
     return high < 10 * low
 
 
+def with_weak_rows(S: sp.csr_array, rows: Array, most: int) -> Array:
+    """The `rows`, and up to `most` in all, whose unit columns make S well conditioned.
+
+    Pivots miss a dependence that is spread over many rows, as in an unstable recurrence.
+    """
+    gram, shift = S @ S.T, np.full(S.shape[0], _DEPENDENT)
+    while len(rows) < most:
+        shift[rows], v = 1.0, np.cos(np.arange(len(shift)) ** 2.0)
+        try:
+            solve = _solver(sp.csr_array(gram + sp.diags_array(shift)))
+        except np.linalg.LinAlgError:
+            break
+        for _ in range(3):
+            v = solve(v / np.linalg.norm(v))
+        if not np.linalg.norm(v) * _WEAK > 1:
+            break
+        rows = np.append(rows, abs(v).argmax())
+    return rows
+
+
 def _beside_full_columns(S: sp.csr_array, U: Array) -> Array:
     """The independent rows of S, and those that the full columns U add once S is eliminated."""
     if (rows := independent_rows(S)).all():
@@ -73,7 +94,7 @@ def _beside_full_columns(S: sp.csr_array, U: Array) -> Array:
 
 def _solver(gram: sp.csr_array) -> Callable[[Array], Array]:
     if not is_best_dense(gram):
-        return partial(symmetric_lu(gram).solve)
+        return symmetric_lu(gram).solve
     return partial(scipy.linalg.cho_solve, scipy.linalg.cho_factor(dense(gram), check_finite=False))
 
 

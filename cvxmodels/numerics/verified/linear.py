@@ -27,7 +27,12 @@ from cvxmodels.numerics.verified.definite import (
 )
 from cvxmodels.numerics.verified.error_free import accurate_product, two_sum
 from cvxmodels.numerics.verified.gram import inverse_gains, lower_gram
-from cvxmodels.numerics.verified.independence import full_columns, independent_rows, is_best_dense
+from cvxmodels.numerics.verified.independence import (
+    full_columns,
+    independent_rows,
+    is_best_dense,
+    with_weak_rows,
+)
 from cvxmodels.numerics.verified.norms import norm
 from cvxmodels.numerics.verified.rounding import (
     EPS,
@@ -261,6 +266,7 @@ def _bordered_gram_bound(B: Matrix, full: Array) -> tuple[float, Callable[[Array
     S, U = sp.csr_array(B[:, ~full]), dense(B[:, full])
     if len(lacking := np.flatnonzero(~independent_rows(S))) > U.shape[1]:
         return None
+    lacking = with_weak_rows(S, lacking, U.shape[1])
     E = sp.eye_array(len(U), format="csr")[:, lacking]
     if not (found := _gram_bound(sp.hstack([S, E], format="csr"))):
         return None
