@@ -56,7 +56,7 @@ class Prover(IntervalProver):
     ) -> ConeCertificate:
         """The interval from two points, with the scale around 0 and the KKT residuals.
 
-        An end whose proof is still not found shortly after `seconds` is infinite.
+        After `seconds`, each attempt at an end gets a second more. One without a proof is infinite.
         """
         form, program = self.form, self.program
         below, above, retried = self._best_ends(primal, dual, tol, seconds)
@@ -89,7 +89,8 @@ class Prover(IntervalProver):
             lower = -math.inf if below.caveat else below.value
             upper = math.inf if above.caveat else above.value
 
-        is_trivial = below.caveat and -math.inf < lower <= self.trivial[0]
+        # A lower end that the trivial bound proves for the exact data needs no caveat.
+        is_trivial = bool(below.caveat) and -math.inf < lower <= self.trivial[0]
 
         size, untested = self._size(lower, upper, scale, x), (above.feasible, below.feasible)
         found = kkt.residuals(program, x, y, size, kkt.Typical(), *untested)

@@ -5,14 +5,9 @@ the small eigenvalues of the multipliers, where a solver's error hides it. So th
 polished until c + Aᵀy = 0 holds and those eigenvalues vanish, to rounding. What cannot be removed
 is a slope along the face. A polish that fails leaves a small slope, and so widens nothing.
 
-A weak term may also lie in the last digits of the data. So that equation, and a random combination
-of the rows that seems to cancel, are checked in twice the precision, where a change of one
-coefficient in its last bit stands out. Rows that are dependent only to rounding hide a direction
-that is too weak to measure, and give the slope 0.
-
-Two things still count as 0 within `POLISHED` of their own terms: an eigenvalue of a cone's
-multiplier, and the digits of a form that decide whether it is convex. Ordinary data have both, as
-a rounded BᵀB does for a wide B, and no proof about either is narrow enough to resolve them.
+A slope within `POLISHED` of its own terms counts as 0. Ordinary data have such slopes, as a
+computed product of low rank does, and their exact fits must stay optimal. Rows whose dependence is
+less exact than that hide a direction that is too weak to measure, and give the slope 0.
 """
 
 from __future__ import annotations
@@ -28,14 +23,12 @@ from cvxmodels.conic.certificate.near_zero.terms import REACH
 from cvxmodels.conic.data.cones import LINEAR, Block, Cones
 from cvxmodels.conic.data.geometry import largest, matrices, total
 from cvxmodels.conic.data.program import Program
-from cvxmodels.conic.data.units import column_max, row_max, scaled, unit_rows
-from cvxmodels.numerics.arrays import Array, Matrix, dense, reciprocal, transposed
-from cvxmodels.numerics.verified.ball import Ball
-from cvxmodels.numerics.verified.error_free import accurate_product
-from cvxmodels.numerics.verified.independence import independent_rows
+from cvxmodels.conic.data.units import column_max, row_max, scaled
+from cvxmodels.numerics.arrays import Array, Matrix, dense, reciprocal
 from cvxmodels.numerics.verified.rounding import EPS, LAST_DIGITS
 
-# Of the norm of a cone's multiplier. A polish aims at an eighth of this, which is two roundings.
+# Of a slope's terms, or of the norm of a cone's multiplier. A polish aims at an eighth of this,
+# which is two roundings.
 POLISHED = 16 * EPS
 # At a double root Newton's method quarters the residual. Even halving it leads from `REACH` to
 # rounding within these steps.
@@ -47,39 +40,23 @@ Projection = Callable[[Array], Array]
 
 
 class _Face(NamedTuple):
-    """The rows N of A and P that can balance a cost, and their cones.
+    """The scaled rows of A and P that can balance a cost, and their cones."""
 
-    weights, units   scale the rows and columns of N to those of `system`. They are kept apart
-                     because their products would round an exact dependence away
-    doubtful         a mask of the rows of P whose last digits decide whether it is convex
-    """
-
-    N: Matrix
-    weights: Array
-    units: Array
-    doubtful: Array
     cones: Cones
     system: LeastSquares
 
-    def resolved_on(self, kept: Array) -> _Face | None:
-        """The face of the rows of a mask, if it `is_resolved`."""
-        if not (kept.any() and (system := LeastSquares.of(self.system.B[kept]))):
+    @classmethod
+    def of(cls, cones: Cones, B: Matrix) -> _Face | None:
+        """None unless the rows that seem to be dependent are so to rounding."""
+        if not (B.shape[0] and (system := LeastSquares.of(B))):
             return None
-        N, weights, doubtful = self.N[kept], self.weights[kept], self.doubtful[kept]
-        face = _Face(N, weights, self.units, doubtful, self.cones.on_rows(kept), system)
-        return face if face.is_resolved() else None
+        y = system.cancelling(system.cancelling(random_start(B.shape[0])))
+        return None if (face := cls(cones, system)).unbalanced(y, 0.0).any() else face
 
-    def unbalanced(self, y: Array, costs: Array) -> Array:
+    def unbalanced(self, y: Array, c: Array | float) -> Array:
         """The sizes of what is left of the costs, after the best multipliers beside y."""
-        residual = accurate_product(transposed(self.N), self.weights * y, -costs) * self.units
-        if self.doubtful.any():
-            residual += Ball(0.0, POLISHED * (abs(y) * self.doubtful) @ abs(self.system.B))
-        return self.system.unexplained(residual)
-
-    def is_resolved(self) -> bool:
-        """Whether the rows that seem to be dependent are exactly so."""
-        y = self.system.cancelling(self.system.cancelling(random_start(len(self.weights))))
-        return not self.unbalanced(y, 0 * self.units).any()
+        B = self.system.B
+        return self.system.unexplained(c + y @ B, POLISHED * (abs(y) @ abs(B)))
 
 
 def least_slope(
@@ -91,36 +68,26 @@ def least_slope(
     """
     if not (columns := ~(convexity > 0)).any():
         return np.inf
-    N, weights, y, cones, rows = _normals(program, steps, x, y, active, columns)
+    N, weights, y, cones = _normals(program, steps, x, y, active, columns)
     if not len(y):
         return np.inf
-    plain, doubtful = np.zeros((2, len(y)), bool)
-    plain[: len(rows)] = (program.cones.equalities & (program.absolute @ ~columns == 0))[rows]
-    doubtful[len(rows) :] = convexity[columns & (program.diagonal != 0)] < 0
     # Whether rows balance the costs does not depend on the units of the variables.
     costs, steps, widths = program.c[columns], steps[columns], column_max(abs(N), weights)
     B = scaled(N, weights, units := np.where(widths > 0, reciprocal(widths), steps))
     terms = abs(c := costs * units) + abs(y) @ abs(B)
-    if not (np.isfinite(terms).all() and (system := LeastSquares.of(B))):
+    if not (np.isfinite(terms).all() and (face := _Face.of(cones, B))):
         return 0.0
-    if not (face := _Face(N, weights, units, doubtful, cones, system)).is_resolved():
-        # Equations that depend on each other but for round-off hold no term of the objective.
-        kept = ~plain
-        kept[plain] = independent_rows(unit_rows(B[plain])) if plain.any() else True
-        if kept.all() or not (wider := face.resolved_on(kept)):
-            return 0.0
-        face, y = wider, y[kept]
     if not costs.any():
         return np.inf
     y, noise = _balancing(face.system, c, y)
     # The multipliers of inequalities are slopes too, away from the face. Where one may be 0, its
     # row is left out, so that any slope that it has stays in the residual.
     if not (kept := ~face.cones.inequalities | (abs(y) > noise)).all():
-        if not (wider := face.resolved_on(kept)):
+        if not (wider := _Face.of(cones.on_rows(kept), B[kept])):
             return 0.0
         face, y = wider, y[kept]
     least = abs(y).min(where=face.cones.inequalities, initial=np.inf)
-    if top := (r := face.unbalanced(y, costs)).max():
+    if top := (r := face.unbalanced(y, c)).max():
         least = min(least, r @ (r / top) / (r / top * units / steps).sum())  # the slope along r
     return float(least if cones.polyhedral else min(least, _along_curved_face(face, y)))
 
@@ -138,11 +105,11 @@ def _balancing(system: LeastSquares, c: Array, given: Array) -> tuple[Array, Arr
 
 def _normals(
     program: Program, steps: Array, x: Array, y: Array, active: Array, columns: Array
-) -> tuple[Matrix, Array, Array, Cones, Array]:
-    """The N of a `_Face`, its weights, the weighted rows' multipliers, their cones, and A's rows.
+) -> tuple[Matrix, Array, Array, Cones]:
+    """The rows of a `_Face`, their weights, the weighted rows' multipliers, and their cones.
 
-    Those come first. With the weights and the steps, each cone's largest entry is about 1, and the
-    inner product of matrices is the plain one.
+    With the weights and the steps, each cone's largest entry is about 1, and the inner product of
+    matrices is the plain one.
     """
     cones, A = program.cones, program.operator[:, columns]
     heights = largest(cones, row_max(abs(A), steps[columns]))
@@ -157,7 +124,7 @@ def _normals(
             N = np.vstack([N, dense(P)])
         else:
             N = sp.vstack([N, sp.csr_array(P)], format="csr")
-    return N, weights, y * reciprocal(weights), cones, np.flatnonzero(active)
+    return N, weights, y * reciprocal(weights), cones
 
 
 def _along_curved_face(face: _Face, y: Array) -> float:

@@ -23,7 +23,6 @@ import scipy.sparse as sp
 from cvxmodels.conic.data.units import column_max, row_max, scaled
 from cvxmodels.numerics.arrays import Array, Matrix, dense, transposed
 from cvxmodels.numerics.factorization import envelope_widths, symmetric_lu
-from cvxmodels.numerics.verified.ball import Ball
 from cvxmodels.numerics.verified.rounding import EPS, LAST_DIGITS
 
 _NOISE = 1e-9  # of a column's norm: a solver's multipliers show no singular value below it
@@ -106,13 +105,9 @@ class LeastSquares:
         moves = np.array([self.multipliers(error) for error in errors])
         return abs(moves).max(axis=0), np.maximum(terms, abs(errors - moves @ self.B).max(axis=0))
 
-    def unexplained(self, residual: Ball) -> Array:
-        """The sizes of what no Bᵀy removes from a residual, with 0 for that residual's last digits.
-
-        The residual is itself the rounding of a solve, so these are the data's 30th digits.
-        """
-        r, size = residual.mid, abs(self.B)
-        terms = abs(r) + residual.rad / LAST_DIGITS
+    def unexplained(self, r: Array, rounding: Array) -> Array:
+        """The sizes of what no Bᵀy removes from the residual r, with 0 for its `rounding`."""
+        size, terms = abs(self.B), abs(r) + rounding / LAST_DIGITS
         for _ in range(_PASSES):
             if (abs(r) <= LAST_DIGITS * terms).all():
                 return 0 * r

@@ -28,6 +28,9 @@ from cvxmodels.conic.data.units import column_max, row_max, scaled
 from cvxmodels.numerics.arrays import Array, Matrix, dense, reciprocal, transposed
 from cvxmodels.numerics.verified.ball import Ball
 
+# Each link of a chain of definitions takes a pass over their rows. This many take about as long
+# as the rest of a proof. A longer chain gives the slope 0.
+_MOST_LINKS = 100
 # In the Gram matrix of a dense copy of the program, which takes milliseconds, or under a second.
 _QUICK_FLOPS, _MOST_FLOPS = 1e8, 1e10
 _MOST_ENTRIES = 2e7  # of that copy, which only `_isolation` makes
@@ -110,11 +113,15 @@ def _passed_on(size: Matrix, slopes: Array, unknown: Array) -> float:
     At an exact fit, the multiplier 0 is as valid as any other for the row that defines a weak term.
     """
     least = np.inf
-    for _ in range(DEPTH if unknown.any() else 0):
+    for _ in range(_MOST_LINKS):
+        if not unknown.any():
+            return float(least)
         gained = unknown * column_max(size, reciprocal(row_max(size, reciprocal(slopes))))
+        if not gained.any():
+            return float(least)
         least = gained.min(where=gained > 0, initial=least)
         slopes, unknown = slopes + gained, unknown & (gained == 0)
-    return float(least)
+    return 0.0
 
 
 def _of_cost_matrices(program: Program) -> float:
