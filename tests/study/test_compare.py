@@ -100,8 +100,10 @@ def test_a_maximum_is_bounded_from_above_in_any_unit(unit, factor, verdict):
     assert cm.compare(most(b, b <= unit), least(b, b >= factor * unit)).verdict == verdict
 
 
-def test_optima_of_zero_agree():
-    comparison = cm.compare(least(cp.norm(X @ w - X @ [1, 2])))
+@pytest.mark.parametrize("seed", range(6))
+def test_optima_of_zero_agree(seed):
+    A = np.random.default_rng(seed).normal(size=(16, 2)) + 0.7 * y[:, None] + 2
+    comparison = cm.compare(least(cp.norm(A @ w - A @ [1, 2])))
     assert comparison.verdict == "strong" and comparison.gap <= 1e-6
 
 

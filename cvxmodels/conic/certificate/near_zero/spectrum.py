@@ -109,11 +109,12 @@ class LeastSquares:
         """The sizes of what no Bᵀy removes from the residual r, with 0 for its `rounding`."""
         size, terms = abs(self.B), abs(r) + rounding / LAST_DIGITS
         for _ in range(_PASSES):
-            if (abs(r) <= LAST_DIGITS * terms).all():
+            if not (unsettled := abs(r) > LAST_DIGITS * terms).any():
                 return 0 * r
-            y, before = self.multipliers(r), np.linalg.norm(r)
+            y, before = self.multipliers(r), abs(r)
             r, terms = r - y @ self.B, terms + abs(y) @ size
-            if np.linalg.norm(r) > before / 2:
+            # A norm would not show the progress of an entry far below the rounding of the others.
+            if not (unsettled & (abs(r) < before / 2)).any():
                 break
         return np.where(abs(r) <= LAST_DIGITS * self.carried(terms)[1], 0.0, abs(r))
 
