@@ -90,9 +90,9 @@ def interior(data: EngineData, job: Job) -> Iterator[Estimate]:
             yield from interior_point(box_system(qp, form), job.tol, job)
 
 
-def cache_bytes(n: int) -> float:
-    """What SMO may take for a problem of this many rows."""
-    return _available(min(CACHE_BYTES, 50.0 * n**2))
+def cache_bytes(n: int, stored: float = 0.0) -> float:
+    """What SMO may take for a problem of this many rows, beside a store of `stored` bytes."""
+    return _available(min(CACHE_BYTES, 50.0 * n**2 + stored)) - stored
 
 
 def _available(memory: float) -> float:
@@ -103,8 +103,8 @@ def _available(memory: float) -> float:
 def smo(data: EngineData, job: Job) -> Iterator[Estimate]:
     from cvxmodels.kernel.engines.smo import smo
 
-    stored, whole = _store_bytes(data), cache_bytes(data.model.n)
-    memory = max(whole - stored, _BESIDE_STORE * whole)
+    stored, n = _store_bytes(data), data.model.n
+    memory = max(cache_bytes(n, stored), _BESIDE_STORE * cache_bytes(n))
     with data.gram.storing_columns(data.rows) if stored else nullcontext():
         yield from smo(data.qp, data.gram, data.rows, data.start(job), memory, job)
 

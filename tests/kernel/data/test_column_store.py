@@ -4,8 +4,11 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+import cvxmodels as cm
 from cvxmodels.kernel.data.column_store import ColumnStore
 from cvxmodels.kernel.data.gram import Gram
+from cvxmodels.kernel.engines import smo
+from cvxmodels.kernel.engines.newton_rounds import NewtonRounds
 from cvxmodels.kernels import RBF
 from cvxmodels.numerics import machine
 from cvxmodels.numerics.threads import WorkerPool
@@ -81,3 +84,17 @@ def test_the_zeros_of_wide_rows_do_not_widen_an_enclosure(form):
     with gram.storing_columns(np.arange(40)):
         assert gram.enclosure(np.ones(40)).rad.max() < 1e-11
     assert form is np.array or gram.enclosure(np.ones(40)).rad.max() < 1e-11
+
+
+@pytest.mark.parametrize("n", [2, 5, 20, 70, 300])
+def test_a_store_leaves_room_for_a_newton_round_on_every_row(n, monkeypatch):
+    runs, engine = [], smo.smo
+
+    def watched(qp, gram, rows, start, memory, job):
+        runs.append((gram.column_store, NewtonRounds(memory, since_interior=np.inf).due(n, n)))
+        return engine(qp, gram, rows, start, memory, job)
+
+    monkeypatch.setattr(smo, "smo", watched)
+    X = np.random.default_rng(n).normal(size=(n, 250))
+    cm.solve(cm.SVR(X, X[:, 0], kernel=RBF(0.004)), solver="smo")
+    assert runs and all(store and due and due.order == n for store, due in runs)
