@@ -113,9 +113,37 @@ def test_constants_that_leave_a_domain_only_by_rounding_have_their_true_values()
     for constant, value in [
         (cp.von_neumann_entr(np.ones((4, 4)) / 4), 0),
         (1e9 * cp.tr_inv(one_ulp), 4 / 3),
+        (cp.tr_inv(np.array([[2, 1j], [-1j, 2]])), 4 / 3),
         (cp.lambda_max(np.linalg.inv(covariance)), 1 / np.linalg.eigvalsh(covariance)[0]),
         (cp.floor(cp.Parameter(value=0.3) / 0.1), 3),
     ]:
         t = cp.Variable()
         solution = cm.solve(cp.Problem(cp.Minimize(t + 1), [t >= constant]))
         assert solution.proved and solution.value == pytest.approx(value + 1)
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("atom", [cp.tr_inv, cp.log_det, lambda P: cp.matrix_frac(np.ones(3), P)])
+def test_a_constant_matrix_that_is_singular_to_rounding_is_not_inverted(atom, seed):
+    B = np.random.default_rng(seed).normal(size=(2, 3))
+    with pytest.raises(cm.InvalidInput, match="singular"):
+        cm.solve(least(t, t >= atom(cp.Parameter((3, 3), value=B.T @ B))))
+
+
+def test_matrix_frac_of_an_asymmetric_constant_is_refused():
+    with pytest.raises(cm.InvalidInput, match="domain"):
+        cm.solve(least(t, t >= cp.matrix_frac(np.ones(2), cp.Constant(np.tri(2) + np.eye(2)))))
+
+
+def test_the_units_of_a_constant_matrix_do_not_make_it_singular():
+    found = cm.solve(least(t, t >= 1e-17 * cp.tr_inv(np.diag([1, 1e-17]))))
+    assert found.proved and found.value == pytest.approx(1)
+
+
+def test_a_nested_constant_has_the_same_value_in_every_place():
+    one = 1e9 * (cp.lambda_max(np.array([[1, 1 + 2**-28], [1 - 2**-28, 1]])) - 2) + 1
+    for problem in least(t, t >= one), least(cp.Variable(bounds=[one, 10])):
+        assert cm.solve(problem).value == pytest.approx(1, rel=1e-5)
+    scale = cp.Variable(nonneg=True)
+    with pytest.raises(cm.InvalidInput, match="inaccurately"):
+        cm.solve(least(cp.perspective(cp.square(t) + one, scale), scale == 1))

@@ -9,15 +9,19 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
 from cvxmodels.conic.compiler.refusals import shown
 from cvxmodels.core.lazy import cp
 from cvxmodels.errors import InvalidInput
-from cvxmodels.numerics.arrays import dense
+from cvxmodels.numerics.arrays import Array, dense
 from cvxmodels.numerics.verified.rounding import LAST_DIGITS
 
 # A computed inverse is symmetric only to eps times its condition number.
 _MOST_ASYMMETRY = 1e-8
+# The least eigenvalue of a matrix with a unit diagonal. Its inverse then has a relative error of
+# about eps over this, which is below the default tol.
+_LEAST_EIGENVALUE = 1e-9
 
 
 def value_of(node: Any) -> Any:
@@ -30,6 +34,12 @@ def value_of(node: Any) -> Any:
             f"problem has a Parameter with no value in {shown(node)}. Set its .value."
         )
     return value
+
+
+def is_corrected(node: Any) -> bool:
+    """Whether CVXPY's own value of a constant differs from `value_of` beyond its last digits."""
+    ours, theirs = dense(value_of(node)), dense(node.value)
+    return bool((abs(ours - theirs) > LAST_DIGITS * abs(ours)).any())
 
 
 def outside_domain(node: Any) -> InvalidInput:
@@ -50,16 +60,22 @@ def _of_atom(node: Any) -> Any:
             f"problem has the constant {shown(node)} in a place where CVXPY evaluates it only to a "
             "tolerance. Write its value, or state its constraints as those of the problem."
         )
-    values = [value_of(arg) for arg in node.args]
+    args = [_as_constant(arg) for arg in node.args]
     # A whole power of a negative number is meant as it is in a polynomial.
     whole = isinstance(node, Power) and (p := float(value_of(node.p))) >= 0 and p.is_integer()
-    if not (whole or all(map(_holds, node._domain()))):
-        raise outside_domain(node)
     try:
-        value = _evaluated(node, values)
+        atom = node.copy(args)
+        if not (whole or all(map(_holds, atom._domain()))):
+            raise ValueError("A constraint of the domain fails.")
+        value = _evaluated(atom)
+    except np.linalg.LinAlgError as error:
+        raise InvalidInput(
+            f"problem has {shown(node)}, whose matrix is singular or too nearly so for an accurate "
+            "value. Add a multiple of the identity to it, or compute that term with NumPy."
+        ) from error
     except ValueError as error:  # Some atoms have a test of their own, as for symmetry.
         raise outside_domain(node) from error
-    if isinstance(node, cp.ceil | cp.floor | cp.length) and _is_misread(node, values[0], value):
+    if isinstance(node, cp.ceil | cp.floor | cp.length) and _is_misread(atom, value):
         raise InvalidInput(
             f"problem has {shown(node)}, which CVXPY evaluates only after rounding its argument. "
             "Compute it with NumPy."
@@ -67,20 +83,42 @@ def _of_atom(node: Any) -> Any:
     return value
 
 
-def _evaluated(node: Any, values: list[Any]) -> Any:
+def _as_constant(node: Any) -> Any:
+    """An argument with its atoms replaced by their value, so that CVXPY does not evaluate them."""
+    value = value_of(node)
+    if not node.args or node.variables():
+        return node
+    return cp.Constant(value if sp.issparse(value) else np.reshape(value, node.shape))
+
+
+def _evaluated(atom: Any) -> Any:
     """CVXPY reads one triangle of a matrix, or takes its rounding for a step out of the domain."""
-    if isinstance(node, cp.lambda_max | cp.tr_inv | cp.von_neumann_entr):
-        matrix = dense(values[0])
-        matrix = (matrix + matrix.conj().mT) / 2
-        if isinstance(node, cp.von_neumann_entr):
-            return cp.entr(np.linalg.eigvalsh(matrix).clip(0)).value.sum()
-        return node.numeric([matrix])
-    return node.value
+    inverts = isinstance(atom, cp.tr_inv | cp.log_det | cp.MatrixFrac)
+    if not (inverts or isinstance(atom, cp.lambda_max | cp.von_neumann_entr)):
+        return atom.value
+    *others, given = (dense(arg.value) for arg in atom.args)
+    matrix = (given + given.conj().mT) / 2
+    if abs(given - matrix).max() > _MOST_ASYMMETRY / 2 * abs(given).max():
+        raise ValueError("The matrix is not symmetric.")
+    if inverts and np.isfinite(matrix).all() and not _is_safely_definite(matrix):
+        raise np.linalg.LinAlgError("The matrix is nearly singular.")
+    if isinstance(atom, cp.von_neumann_entr):
+        return cp.entr(np.linalg.eigvalsh(matrix).clip(0)).value.sum()
+    if isinstance(atom, cp.tr_inv):  # CVXPY would drop the imaginary part.
+        return np.linalg.inv(matrix).trace().real
+    return atom.numeric([*others, matrix])
 
 
-def _is_misread(node: Any, argument: Any, value: Any) -> bool:
+def _is_safely_definite(matrix: Array) -> bool:
+    if not ((diagonal := matrix.diagonal().real) > 0).all():
+        return False
+    roots = np.sqrt(diagonal)
+    return bool(np.linalg.eigvalsh(matrix / roots / roots[:, None])[0] > _LEAST_EIGENVALUE)
+
+
+def _is_misread(node: Any, value: Any) -> bool:
     """Whether CVXPY's tolerance changed this value. It may take 0.3/0.1 for the 3 that is meant."""
-    argument = dense(argument)
+    argument = dense(node.args[0].value)
     if isinstance(node, cp.length):
         return bool(len(np.trim_zeros(argument, "b")) != value)
     exact = np.ceil(argument) if isinstance(node, cp.ceil) else np.floor(argument)

@@ -26,7 +26,7 @@ from cvxpy.atoms.quad_form import QuadForm
 from cvxpy.atoms.suppfunc import SuppFuncAtom
 from cvxpy.transforms.partial_optimize import PartialProblem
 
-from cvxmodels.conic.compiler.constants import outside_domain, value_of
+from cvxmodels.conic.compiler.constants import is_corrected, outside_domain, value_of
 from cvxmodels.conic.compiler.parametrization import Parametrization
 from cvxmodels.conic.compiler.quadratic import factor, is_nearly_semidefinite
 from cvxmodels.conic.compiler.refusals import NotConvex, shown
@@ -239,6 +239,11 @@ def _refuse_altered_data(node: Any) -> None:
         leaf = cp.Constant(value_of(part)) if is_constant else part
         if is_constant and isinstance(part, Power) and not leaf.is_nonneg():
             raise outside_domain(part)
+        if is_constant and part.args and is_corrected(part):
+            raise InvalidInput(
+                f"problem has the constant {shown(part)} in a perspective or a support function, "
+                "where CVXPY evaluates it inaccurately. Write its value."
+            )
         if not part.args and _with_real_part(leaf) is not leaf:
             raise InvalidInput(
                 f"problem has {shown(part)} in a perspective or a support function, where CVXPY "
