@@ -201,7 +201,8 @@ class PolynomialProblem(HardProblem):
         roots = given.radicals or {}
         names = program.variables[: program.n - len(roots)]
         integer |= {name for name, symbol in given.symbols.items() if symbol.is_integer}
-        program = with_integers(program, integer)
+        last_digits = LastDigits(program, given.texts)
+        program = with_integers(program, integer, lambda: last_digits.box)
         self._set(integer=tuple(name for name in names if name in integer) or None)
         self._set(radicals=np.array([float(root) for root in roots.values()]))
         self._set(objective=given.objective, constraints=given.constraints, symbols=given.symbols)

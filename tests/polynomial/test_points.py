@@ -542,3 +542,11 @@ def test_no_unit_lets_a_penalty_hide_a_two_valued_objective(unit):
 def test_small_units_hide_no_contradiction(other):
     found = cm.solve(cm.PolynomialProblem("x", ["(x - 1e-8)^2 + y^2 <= 1e-18", other]))
     assert found.status == "infeasible" and found.proved
+
+
+@pytest.mark.parametrize("integer", [None, "x"])
+def test_an_integer_is_allowed_the_last_digits_that_a_real_variable_is(integer):
+    constraints = ["x + 1000.3 <= 1003.2999999999998", "x >= 3"]
+    solution = cm.solve(cm.PolynomialProblem("x", constraints, integer=integer))
+    assert (solution.status, solution.proved) == ("optimal", False)
+    assert solution.value == pytest.approx(3)

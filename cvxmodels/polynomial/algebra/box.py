@@ -15,19 +15,13 @@ from cvxmodels.polynomial.algebra.polynomial import Polynomial
 _PASSES = 3
 
 
-def implied_box(n: int, sides: Sequence[Polynomial], slack: float = 0.0) -> tuple[Array, Array]:
+def implied_box(n: int, sides: Sequence[Polynomial]) -> tuple[Array, Array]:
     """Bounds on the n variables wherever every polynomial of `sides` is ≥ 0, rounded outwards.
 
     They come from the constraints c + Σ (aᵢxᵢ² + bᵢxᵢ) ≥ 0: bounds, half-spaces, balls, spheres
     and two-valued variables. Each variable must make up for the most that the others can add.
-    Each c is first raised by the share `slack` of its constraint's largest coefficient.
     """
-    share = Fraction(slack)
-    rules = [
-        (g.offset + share * g.largest if slack else g.offset, parts)
-        for g in sides
-        if (parts := _separable(g))
-    ]
+    rules = [(g.offset, parts) for g in sides if (parts := _separable(g))]
     rules.sort(key=lambda rule: len(rule[1]))
     low, high = [-math.inf] * (n + 1), [math.inf] * (n + 1)
     for _ in range(_PASSES):

@@ -13,7 +13,6 @@ from typing import Self
 import numpy as np
 
 from cvxmodels.numerics.arrays import Array
-from cvxmodels.numerics.verified.rounding import LAST_DIGITS
 from cvxmodels.polynomial.algebra import monomials as mono
 from cvxmodels.polynomial.algebra.box import implied_box, whole_roots
 from cvxmodels.polynomial.algebra.polynomial import ExactPoint, Polynomial
@@ -78,12 +77,6 @@ class PolyProgram:
     def box(self) -> tuple[Array, Array]:
         """A lower and an upper bound on each variable that every feasible point obeys."""
         return implied_box(self.n, [*self.constraints, *(-h for h in self.equalities)])
-
-    @cached_property
-    def loose_box(self) -> tuple[Array, Array]:
-        """The same, however each constant moves in the last digits of the coefficients."""
-        sides = [*self.constraints, *(-h for h in self.equalities)]
-        return implied_box(self.n, sides, LAST_DIGITS)
 
     @property
     def boxed(self) -> bool:
