@@ -95,6 +95,8 @@ def _beside_full_columns(S: sp.csr_array, U: Array) -> Array:
 def _solver(gram: sp.csr_array) -> Callable[[Array], Array]:
     if not is_best_dense(gram):
         return symmetric_lu(gram).solve
+    if memory_refusal(16.0 * gram.shape[0] ** 2):
+        raise np.linalg.LinAlgError("The dense factor does not fit in memory.")
     return partial(scipy.linalg.cho_solve, scipy.linalg.cho_factor(dense(gram), check_finite=False))
 
 

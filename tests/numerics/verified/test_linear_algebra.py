@@ -1,5 +1,6 @@
 """Definiteness and enclosures of solutions, against elimination in fractions."""
 
+import tracemalloc
 from fractions import Fraction
 
 import numpy as np
@@ -7,6 +8,7 @@ import pytest
 import scipy.linalg
 import scipy.sparse as sp
 
+from cvxmodels.numerics import machine
 from cvxmodels.numerics.verified import definite, exact
 from cvxmodels.numerics.verified.ball import Ball
 from cvxmodels.numerics.verified.independence import independent_rows
@@ -204,3 +206,16 @@ def test_the_quick_proof_of_full_rank_bounds_the_distance_to_a_solution(seed):
         solution = np.array(exact.solve(A, r))
         assert (abs(solution) <= rationals(proof.distance(Ball(r)))).all()
         assert -proof.step(r) == pytest.approx(solution.astype(float), rel=1e-6, abs=0)
+
+
+def test_a_full_column_does_not_get_a_dense_factor_past_the_memory_limit(monkeypatch):
+    m, limit = 4000, 5e7
+    random = sp.random_array((m, m), density=4 / m, rng=np.random.default_rng(0))
+    B = sp.hstack([sp.eye_array(m), random, sp.csr_array(np.ones((m, 1)))], format="csr")
+    monkeypatch.setattr(machine, "memory_limit", lambda: limit)
+    tracemalloc.start()
+    try:
+        FullRowRank.prove(B)
+        assert tracemalloc.get_traced_memory()[1] < limit
+    finally:
+        tracemalloc.stop()
