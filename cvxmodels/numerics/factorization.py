@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 import scipy
 import scipy.sparse as sp
@@ -95,3 +97,11 @@ def envelope_widths(pattern: sp.csr_array) -> Array:
     Systems, chapter 4).
     """
     return np.maximum.reduceat(band_offsets(pattern), pattern.indptr[:-1])
+
+
+def inverse_iteration(solve: Callable[[Array], Array], order: int, steps: int) -> Array:
+    """An estimate of the least eigenvalue's vector, with a norm of about 1 over that eigenvalue."""
+    v = np.cos(np.arange(order) ** 2.0)  # a fixed start with no structure
+    for _ in range(steps):
+        v = solve(v / np.linalg.norm(v))
+    return v

@@ -26,7 +26,7 @@ _FEATURES = codegen.get_host_cpu_features() if config.CPU_FEATURES is None else 
 # additions. A loop with four sums takes narrow vectors, of which four fill half of the registers of
 # AVX-512, AVX2 or NEON. With wider ones the sums spill to memory, and it runs at half the speed.
 VECTOR_BYTES, NARROW_BYTES = (256, 256) if "+avx512f" in _FEATURES else (128, 64)
-PARTS = VECTOR_BYTES // NARROW_BYTES
+PARTS = VECTOR_BYTES // NARROW_BYTES  # narrow vectors in a whole one; `joined` needs 1 or 2
 
 
 def aligned(shape: tuple[int, ...], dtype: Any) -> Array:

@@ -11,6 +11,7 @@ import numpy as np
 from cvxmodels.conic.certificate import kkt, near_zero
 from cvxmodels.conic.certificate.feasibility import is_interior
 from cvxmodels.conic.certificate.interval import IntervalProver
+from cvxmodels.conic.certificate.near_zero.terms import REACH
 from cvxmodels.conic.certificate.weak_duality import Bound, dual_constraints, objective
 from cvxmodels.conic.data import hidden
 from cvxmodels.conic.data.cone_form import ConeForm
@@ -23,7 +24,6 @@ from cvxmodels.numerics.verified.rounding import EPS, LAST_DIGITS
 
 DEFAULT_TOL = 1e-6
 _DRIFT = 1e-8  # of the objective: about a hundred times what an ordinary repair moves it by
-_BESIDE = 1e-3  # of a typical entry: how far the default tol leaves a point from a square's minimum
 _GRACE = 1.0  # seconds for each end at any time limit, so that a solver's last point is not lost
 
 
@@ -60,7 +60,7 @@ class Prover(IntervalProver):
         """
         form, program = self.form, self.program
         below, above, retried = self._best_ends(primal, dual, tol, seconds)
-        of_multipliers = below.value
+        multiplier_bound = below.value
         if retried and self.trivial[0] > below.value:
             below = below._replace(value=self.trivial[0], caveat=None)
         x, y = above.witness.vector, below.witness.vector
@@ -69,9 +69,9 @@ class Prover(IntervalProver):
         scale, rounding = 0.0, near_zero.Rounding()
         if min(tol, 0.5) < relative_gap(lower, upper) < math.inf and not form.logarithmic:
             # Multipliers whose own bound is far worse than the trivial one may be of any size.
-            supporting = lower - of_multipliers <= upper - lower
+            y_supports_bound = lower - multiplier_bound <= upper - lower
             rounding = near_zero.rounding(
-                self, above.witness, y if supporting else np.zeros(len(y))
+                self, above.witness, y if y_supports_bound else np.zeros(len(y))
             )
             if max(lower, -upper) <= rounding.reach:  # At most rounding keeps it from 0.
                 ends = min(lower, 0.0), max(upper, 0.0)
@@ -90,7 +90,7 @@ class Prover(IntervalProver):
             upper = math.inf if above.caveat else above.value
 
         # A lower end that the trivial bound proves for the exact data needs no caveat.
-        is_trivial = bool(below.caveat) and -math.inf < lower <= self.trivial[0]
+        caveat_is_moot = bool(below.caveat) and -math.inf < lower <= self.trivial[0]
 
         size, untested = self._size(lower, upper, scale, x), (above.feasible, below.feasible)
         found = kkt.residuals(program, x, y, size, kkt.Typical(), *untested)
@@ -122,7 +122,7 @@ class Prover(IntervalProver):
             *self.shown(lower, upper),
             *points,
             scale,
-            caveats=self.caveats(below._replace(caveat=None) if is_trivial else below, above),
+            caveats=self.caveats(below._replace(caveat=None) if caveat_is_moot else below, above),
             rounding=rounding.width,
             form=form,
             below=below,
@@ -200,7 +200,7 @@ class Prover(IntervalProver):
                 conditions += (Condition("primal_feasibility", "objective", share),)
         # Where the repair or the origin has taken a point far away, the gap says nothing of it.
         witness = proof.above.witness.vector
-        near = _BESIDE * np.maximum(abs(witness), np.minimum(typical.x, 1.0))
+        near = REACH * np.maximum(abs(witness), np.minimum(typical.x, 1.0))
         replaced = (abs(x - witness) > near).any() and (lower <= 0 <= upper or not witness.any())
         if replaced and value > upper >= lower > -math.inf:
             gap = relative_gap(lower, value)

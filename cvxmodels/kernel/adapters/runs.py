@@ -24,7 +24,7 @@ from cvxmodels.kernel.engines.tall import tall
 from cvxmodels.numerics import machine
 from cvxmodels.numerics.arrays import Array
 
-# What SMO may take without a `ColumnStore`, and with one.
+# SMO's usual budget, and the most for a `ColumnStore` together with the least cache beside it.
 CACHE_BYTES, STORE_BYTES = 4e9, 6.5e9
 _BESIDE_STORE = 0.25  # the least share of a cache that is left for working sets and restrictions
 # The largest matrix that the interior-point method factors unless it is named.
@@ -92,7 +92,8 @@ def interior(data: EngineData, job: Job) -> Iterator[Estimate]:
 
 def cache_bytes(n: int, stored: float = 0.0) -> float:
     """What SMO may take for a problem of this many rows, beside a store of `stored` bytes."""
-    return _available(min(CACHE_BYTES, 50.0 * n**2 + stored)) - stored
+    left = _available(min(CACHE_BYTES, 50.0 * n**2 + stored)) - stored
+    return max(left, _BESIDE_STORE * cache_bytes(n)) if stored else left
 
 
 def _available(memory: float) -> float:
@@ -103,8 +104,8 @@ def _available(memory: float) -> float:
 def smo(data: EngineData, job: Job) -> Iterator[Estimate]:
     from cvxmodels.kernel.engines.smo import smo
 
-    stored, n = _store_bytes(data), data.model.n
-    memory = max(cache_bytes(n, stored), _BESIDE_STORE * cache_bytes(n))
+    stored = _store_bytes(data)
+    memory = cache_bytes(data.model.n, stored)
     with data.gram.storing_columns(data.rows) if stored else nullcontext():
         yield from smo(data.qp, data.gram, data.rows, data.start(job), memory, job)
 

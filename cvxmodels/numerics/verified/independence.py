@@ -10,10 +10,10 @@ import scipy
 import scipy.sparse as sp
 
 from cvxmodels.numerics.arrays import Array, Matrix, dense
-from cvxmodels.numerics.factorization import fills_in, symmetric_lu
+from cvxmodels.numerics.factorization import fills_in, inverse_iteration, symmetric_lu
 from cvxmodels.numerics.machine import memory_refusal
 
-_DENSE_ROWS = 600  # Up to this many, Cholesky's method with pivoting finds the independent rows.
+_PIVOTED_ROWS = 600  # Up to this many, pivoted Cholesky factorization finds the independent rows.
 _MOST_QR_FLOPS = 1e9
 # With rows of length 1, a squared distance from the span of others that counts as none. The
 # Cholesky factorization of their Gram matrix is good to about a hundredth of it.
@@ -26,7 +26,7 @@ def full_columns(B: Matrix) -> Array | None:
 
     The threshold is that of the approximate minimum degree ordering.
     """
-    if isinstance(B, np.ndarray) or (m := B.shape[0]) <= _DENSE_ROWS:
+    if isinstance(B, np.ndarray) or (m := B.shape[0]) <= _PIVOTED_ROWS:
         return None
     full = np.bincount(B.indices[B.data != 0], minlength=B.shape[1]) > 10 * np.sqrt(m)
     return full if 0 < full.sum() <= np.sqrt(m) and not full.all() else None
@@ -40,12 +40,12 @@ def is_best_dense(gram: Matrix) -> bool:
 def independent_rows(B: Matrix) -> Array:
     """A mask of rows that span the others, for rows whose lengths are about 1 or less."""
     m, n = B.shape
-    if m > max(_DENSE_ROWS, 4 * n) and m * n * n <= _MOST_QR_FLOPS:  # BBᵀ would be far larger.
+    if m > max(_PIVOTED_ROWS, 4 * n) and m * n * n <= _MOST_QR_FLOPS:  # BBᵀ would be far larger.
         return _by_pivoted_qr(dense(B))
     try:
         if (full := full_columns(B)) is not None:
             return _beside_full_columns(B[:, ~full], dense(B[:, full]))
-        if is_best_dense(gram := B @ B.T) or m <= _DENSE_ROWS:
+        if is_best_dense(gram := B @ B.T) or m <= _PIVOTED_ROWS:
             if memory_refusal(16.0 * m * m):
                 return np.ones(m, bool)
             _, order, rank, _ = scipy.linalg.lapack.dpstrf(dense(gram), tol=_DEPENDENT)
@@ -65,13 +65,12 @@ def with_weak_rows(S: sp.csr_array, rows: Array, most: int) -> Array:
     """
     gram, shift = S @ S.T, np.full(S.shape[0], _DEPENDENT)
     while len(rows) < most:
-        shift[rows], v = 1.0, np.cos(np.arange(len(shift)) ** 2.0)
+        shift[rows] = 1.0
         try:
             solve = _solver(sp.csr_array(gram + sp.diags_array(shift)))
         except np.linalg.LinAlgError:
             break
-        for _ in range(3):
-            v = solve(v / np.linalg.norm(v))
+        v = inverse_iteration(solve, len(shift), steps=3)
         if not np.linalg.norm(v) * _WEAK > 1:
             break
         rows = np.append(rows, abs(v).argmax())

@@ -18,7 +18,7 @@ import scipy
 import scipy.sparse as sp
 
 from cvxmodels.numerics.arrays import Array, Matrix, dense, most_terms
-from cvxmodels.numerics.factorization import symmetric_lu
+from cvxmodels.numerics.factorization import inverse_iteration, symmetric_lu
 from cvxmodels.numerics.machine import memory_refusal
 from cvxmodels.numerics.verified.ball import Ball, product
 from cvxmodels.numerics.verified.definite import (
@@ -247,9 +247,7 @@ def _gram_bound(B: Matrix) -> tuple[float, Callable[[Array], Array]] | None:
                 bound = partial(least_eigenvalue_bound, dense(gram))
     except np.linalg.LinAlgError:
         return None
-    v = np.cos(np.arange(m) ** 2.0)  # a fixed start with no structure
-    for _ in range(_INVERSE_ITERATIONS):
-        v = solve(v / np.linalg.norm(v))
+    v = inverse_iteration(solve, m, _INVERSE_ITERATIONS)
     for share in _SHIFTS:
         if (least := (bound(share / np.linalg.norm(v)) - error).lower) > 0:
             return least, solve

@@ -92,6 +92,7 @@ class Lifting:
         values = Ball.of_fractions([value for table in tables for value in table.values()])
         if loose:
             moves = [round_up(loose.of(g) / g.unit) for g in program.constraints]
+            # In the order of the sides: 1, the constraints, t - f, and the equations negated.
             moves = [0.0, *moves, 0.0, *moves[len(program.inequalities) :], 0.0]
             values += Ball(0 * values.mid, np.take(moves, owners) * (columns == 0))
         self.forms = Forms(owners, columns, values)

@@ -36,7 +36,7 @@ _BOTTOM = Fraction(LAST_DIGITS) ** 2
 _INSIDE = Fraction(8 * EPS)  # twice the depth inside its constraints at which a point is restored
 # A square confines if its weight is this share of the rise. Wells then count as one within ten
 # times the distance over which the rise uses up the gap. No theorem gives the share: it defines how
-# near two wells must be to count as one, and the next three numbers follow from it.
+# near two wells must be to count as one, and `RESOLVED` and `_REACH` follow from it.
 _STIFF = 1e-2
 RESOLVED = _STIFF**2  # the largest gap, as a share of the rise, at which that distance is 1/10
 _EXACT = 1 / RESOLVED  # the weight of an equality: stiff, and it leaves digits for the squares

@@ -60,13 +60,13 @@ class _Face(NamedTuple):
 
 
 def least_slope(
-    program: Program, steps: Array, x: Array, y: Array, active: Array, convexity: Array
+    program: Program, steps: Array, x: Array, y: Array, active: Array, columns: Array
 ) -> float:
     """The least change of the costs for a step along the face of the `active` rows, or off it.
 
-    convexity   a μ with P ⪰ diag(μ). Where it is positive, P balances any cost
+    columns   a mask of the variables whose costs P cannot balance
     """
-    if not (columns := ~(convexity > 0)).any():
+    if not columns.any():
         return np.inf
     N, weights, y, cones = _normals(program, steps, x, y, active, columns)
     if not len(y):

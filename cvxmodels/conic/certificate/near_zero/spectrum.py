@@ -113,7 +113,7 @@ class LeastSquares:
                 return 0 * r
             y, before = self.multipliers(r), abs(r)
             r, terms = r - y @ self.B, terms + abs(y) @ size
-            # A norm would not show the progress of an entry far below the rounding of the others.
+            # Go on while any unsettled entry halves, however small it is beside the others.
             if not (unsettled & (abs(r) < before / 2)).any():
                 break
         return np.where(abs(r) <= LAST_DIGITS * self.carried(terms)[1], 0.0, abs(r))

@@ -98,7 +98,7 @@ def weakest_variation(
     if reductions and (proved := reduced(program, reductions)):
         face, on_face = proved, rebased_multipliers(cones, reductions, y)
         held |= face.cones.equalities & ~cones.equalities
-    along_face = least_slope(face, steps, x, on_face, held, prover.curvature.least)
+    along_face = least_slope(face, steps, x, on_face, held, ~(prover.curvature.least > 0))
     together = np.inf if len(integers) else least * _conditioning(program, steps, held, curvature)
     least = min(least, along_face, together, _in_any_direction(program, steps, kinks, curvature))
     if least <= 1 or len(integers) or entries * len(x) > _MOST_FLOPS or entries > _MOST_ENTRIES:
