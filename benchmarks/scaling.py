@@ -15,7 +15,7 @@ from unittest import mock
 import cvxmodels as cm
 from benchmarks import learning_data as data
 from benchmarks.harness import Row, wanted
-from cvxmodels.kernel.data import panels
+from cvxmodels.kernel.data import panel_loops
 from cvxmodels.kernels import RBF
 from cvxmodels.numerics import threads
 
@@ -58,8 +58,9 @@ def _row(name: str, X: Any, y: Any) -> Row:
 
     with threads.single_core(), ExitStack() as patches:
         patches.enter_context(mock.patch.object(threads.WorkerPool, "share", recorded))
-        for loop in ("_fill", "_add_products", "_pack"):
-            patches.enter_context(mock.patch.object(panels, loop, timed(getattr(panels, loop))))
+        for loop in ("fill", "add_products", "pack"):
+            watched = timed(getattr(panel_loops, loop))
+            patches.enter_context(mock.patch.object(panel_loops, loop, watched))
         began = time.thread_time()
         fit = cm.solve(cm.SVM(X, y, 1, RBF(0.05)))
         seconds = time.thread_time() - began

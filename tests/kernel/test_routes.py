@@ -13,7 +13,7 @@ import scipy.sparse as sp
 import cvxmodels as cm
 from cvxmodels.core.job import Job
 from cvxmodels.kernel.adapters import runs as kernel_runs
-from cvxmodels.kernel.data import panels
+from cvxmodels.kernel.data import panel_loops
 from cvxmodels.kernel.data.gram import Gram
 from cvxmodels.kernel.engines import newton_rounds, smo
 from cvxmodels.kernel.engines.low_rank import low_rank_factor
@@ -192,14 +192,14 @@ def test_no_fallback_factors_a_huge_matrix():
 def test_wide_rows_have_their_kernel_computed_once(monkeypatch):
     X, f = table(1700, 210)
     model, entries = cm.SVM(X, f > 0, 3, RBF(1 / 210)), []
-    for name in ("_fill", "_add_products"):
-        loop = getattr(panels, name)
+    for name in ("fill", "add_products"):
+        loop = getattr(panel_loops, name)
 
         def counted(rows, z, degree, columns, *rest, compute=loop):
             entries.append(rows[:, :, 0].size * len(columns) * (rows.dtype == np.float64))
             compute(rows, z, degree, columns, *rest)
 
-        monkeypatch.setattr(panels, name, counted)
+        monkeypatch.setattr(panel_loops, name, counted)
     fit = solved(model, None)
     assert 0.5 * model.n**2 < sum(entries) < 0.7 * model.n**2
     assert model.gram.column_store is None  # It is let go.

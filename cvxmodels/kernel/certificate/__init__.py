@@ -1,7 +1,8 @@
 """Bounds on the optimum, proved from the data and any point.
 
 The bounds of one fit rest on three modules, and on the costs and kernel values that `data` encloses
-(`costs`, `rows`, `gram`, `blocks` and `panels`, and `mercer` for a user's kernel):
+(`costs`, `rows`, `gram`, `blocks`, `panels`, `panel_loops`, `column_store`, and `mercer` for a
+user's kernel):
 
     programs     the theorems: each model's two objectives, as bounds
     space        enclosures of a vector's norm and of its values on the rows

@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from cvxmodels.kernel.data.panels import Panels, column, zeros
+from cvxmodels.kernel.data.panel_loops import column, zeros
+from cvxmodels.kernel.data.panels import Panels
 from cvxmodels.numerics.arrays import Array
 from cvxmodels.numerics.jit import compiled
 from cvxmodels.numerics.simd import PARTS, aligned, store

@@ -8,7 +8,8 @@ import scipy.sparse as sp
 
 from cvxmodels.kernel.data import gram as gram_module
 from cvxmodels.kernel.data.gram import Gram
-from cvxmodels.kernel.data.panels import load, panels_of
+from cvxmodels.kernel.data.panel_loops import load
+from cvxmodels.kernel.data.panels import panels_of
 from cvxmodels.kernels import RBF
 from cvxmodels.numerics import machine
 from cvxmodels.numerics.jit import compiled
